@@ -1,0 +1,1 @@
+//! OpenShift's API types, their CRDs, and the one YAML reader.

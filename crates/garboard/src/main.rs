@@ -1,0 +1,3 @@
+//! OpenShift's platform layer as one binary on unmodified Kubernetes.
+
+fn main() {}

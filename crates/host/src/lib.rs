@@ -1,0 +1,1 @@
+//! Works on this machine: files, locks, ports, certificates, logs and processes.

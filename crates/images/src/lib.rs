@@ -1,0 +1,1 @@
+//! Finds, downloads and verifies the programs that a cluster runs.

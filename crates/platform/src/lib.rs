@@ -1,0 +1,1 @@
+//! The platform process: keeps a cluster's releases applied.

@@ -1,0 +1,1 @@
+//! Decides what of a release a cluster gets, in which order, and what to report.

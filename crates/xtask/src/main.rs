@@ -1,0 +1,3 @@
+//! Runs Garboard's tests and benchmarks.
+
+fn main() {}
