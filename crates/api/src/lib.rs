@@ -1,1 +1,19 @@
 //! OpenShift's API types, their CRDs, and the one YAML reader.
+
+#[macro_use]
+mod object;
+mod schema;
+
+pub mod config;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+pub use object::{Extra, Nullable};
+
+/// The CRD of every kind in this crate.
+///
+/// Apply these, not a type's own `crd()`: that one lets the API server drop unknown fields.
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    use schema::crd;
+    vec![crd::<config::ClusterOperator>(), crd::<config::ClusterVersion>(), crd::<config::FeatureGate>()]
+}
