@@ -36,11 +36,15 @@ pub const BASELINES: &[&str] =
 
 /// With no baseline, asking for `capability` needs `dependency` to be asked for too, or to be enabled already.
 fn needs(capability: &str, dependency: &str) -> Rule {
-    let asked = "self.spec.?capabilities.?additionalEnabledCapabilities.orValue([])";
-    let enabled = "self.?status.?capabilities.?enabledCapabilities.orValue([])";
+    // The API server cannot estimate the cost of `in` on an optional's value, hence `hasValue` and then the path.
+    let lists =
+        |path: &str, name: &str| format!("self.?{}.hasValue() && '{name}' in self.{path}", path.replace('.', ".?"));
+    let asked = "spec.capabilities.additionalEnabledCapabilities";
     let cel = format!(
-        "self.spec.?capabilities.?baselineCapabilitySet.orValue('') != 'None' || !('{capability}' in {asked}) \
-         || '{dependency}' in {asked} || '{dependency}' in {enabled}"
+        "self.spec.?capabilities.?baselineCapabilitySet.orValue('') != 'None' || !({}) || {} || {}",
+        lists(asked, capability),
+        lists(asked, dependency),
+        lists("status.capabilities.enabledCapabilities", dependency),
     );
     let message = format!("capability {capability} needs {dependency}: add it to additionalEnabledCapabilities");
     Rule::new(cel).message(message.as_str())
