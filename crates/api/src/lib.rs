@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod object;
+mod reference;
 mod schema;
 
 pub mod config;
@@ -9,11 +10,23 @@ pub mod config;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 pub use object::{Extra, Nullable};
+pub use reference::NameReference;
 
 /// The CRD of every kind in this crate.
 ///
 /// Apply these, not a type's own `crd()`: that one lets the API server drop unknown fields.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     use schema::crd;
-    vec![crd::<config::ClusterOperator>(), crd::<config::ClusterVersion>(), crd::<config::FeatureGate>()]
+    vec![
+        crd::<config::ClusterOperator>(),
+        crd::<config::ClusterVersion>(),
+        crd::<config::Dns>(),
+        crd::<config::FeatureGate>(),
+        crd::<config::ImageDigestMirrorSet>(),
+        crd::<config::ImageTagMirrorSet>(),
+        crd::<config::Infrastructure>(),
+        crd::<config::Ingress>(),
+        config::network_crd(),
+        crd::<config::Proxy>(),
+    ]
 }

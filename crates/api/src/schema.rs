@@ -20,6 +20,8 @@ fn preserve_unknown_fields(schema: &mut JSONSchemaProps) {
     if schema.type_.as_deref() == Some("object") {
         schema.x_kubernetes_preserve_unknown_fields = Some(true);
     }
+    // `additionalProperties: true` would keep an open object's own keys, and prune whatever is nested in them.
+    schema.additional_properties.take_if(|values| matches!(values, JSONSchemaPropsOrBool::Bool(_)));
     schema.properties.iter_mut().flat_map(|p| p.values_mut()).for_each(preserve_unknown_fields);
     if let Some(JSONSchemaPropsOrArray::Schema(items)) = &mut schema.items {
         preserve_unknown_fields(items);
@@ -28,6 +30,9 @@ fn preserve_unknown_fields(schema: &mut JSONSchemaProps) {
         preserve_unknown_fields(values);
     }
 }
+
+/// A lower-case DNS label of any length, unanchored.
+pub(crate) const LABEL: &str = "[0-9a-z]+(-+[0-9a-z]+)*";
 
 fn keyword(name: &'static str, value: impl Into<Value>) -> impl Transform {
     let value = value.into();
@@ -42,7 +47,8 @@ fn append(name: &'static str, value: Value) -> impl Transform {
     }
 }
 
-fn both(mut first: impl Transform, mut second: impl Transform) -> impl Transform {
+/// Two constraints as one.
+pub(crate) fn both(mut first: impl Transform, mut second: impl Transform) -> impl Transform {
     move |schema: &mut Schema| {
         first.transform(schema);
         second.transform(schema);
@@ -54,13 +60,54 @@ pub(crate) fn rule(cel: &str, message: &str) -> impl Transform + use<> {
     append("x-kubernetes-validations", json!({"rule": cel, "message": message}))
 }
 
-/// Applies a constraint to the items of a list.
-pub(crate) fn each(mut constraint: impl Transform) -> impl Transform {
+/// A value that no update may change.
+pub(crate) fn immutable() -> impl Transform {
+    rule("self == oldSelf", "cannot be changed")
+}
+
+/// A field of this object that no update may remove.
+pub(crate) fn stays(field: &str) -> impl Transform + use<> {
+    rule(&format!("has(self.{field}) || !has(oldSelf.{field})"), &format!("{field} cannot be removed"))
+}
+
+/// A field of this object that no update may add or remove.
+pub(crate) fn set_at_creation(field: &str) -> impl Transform + use<> {
+    rule(&format!("has(self.{field}) == has(oldSelf.{field})"), &format!("{field} cannot be added or removed later"))
+}
+
+/// A field of this object that is there exactly when the field `tag` has this value.
+pub(crate) fn exactly_when(field: &str, tag: &str, value: &str) -> impl Transform + use<> {
+    rule(
+        &format!("has(self.{field}) == (has(self.{tag}) && self.{tag} == '{value}')"),
+        &format!("{field} must be given if {tag} is {value}, and only then"),
+    )
+}
+
+/// A field of this object that may be there only when the field `tag` has this value.
+pub(crate) fn only_when(field: &str, tag: &str, value: &str) -> impl Transform + use<> {
+    rule(
+        &format!("!has(self.{field}) || has(self.{tag}) && self.{tag} == '{value}'"),
+        &format!("{field} needs {tag} to be {value}"),
+    )
+}
+
+/// Applies a constraint to the part of a schema that a JSON pointer names.
+pub(crate) fn at(pointer: &'static str, mut constraint: impl Transform) -> impl Transform {
     move |schema: &mut Schema| {
-        if let Some(Ok(items)) = schema.get_mut("items").map(<&mut Schema>::try_from) {
-            constraint.transform(items);
+        if let Some(Ok(part)) = schema.pointer_mut(pointer).map(<&mut Schema>::try_from) {
+            constraint.transform(part);
         }
     }
+}
+
+/// Applies a constraint to the items of a list.
+pub(crate) fn each(constraint: impl Transform) -> impl Transform {
+    at("/items", constraint)
+}
+
+/// What the API server stores when the field is left out.
+pub(crate) fn default(value: impl Into<Value>) -> impl Transform {
+    keyword("default", value)
 }
 
 /// The only values allowed. The Rust type stays `String`, so that an object from a newer cluster still reads.
@@ -69,8 +116,33 @@ pub(crate) fn one_of(values: &[&str]) -> impl Transform + use<> {
 }
 
 /// A regular expression that a string must match.
-pub(crate) fn pattern(regex: &'static str) -> impl Transform {
-    keyword("pattern", regex)
+pub(crate) fn pattern(regex: impl Into<String>) -> impl Transform {
+    keyword("pattern", regex.into())
+}
+
+/// Bounds on the length of a string.
+pub(crate) fn length(min: u32, max: u32) -> impl Transform {
+    both(keyword("minLength", min), keyword("maxLength", max))
+}
+
+/// The least that a number may be.
+pub(crate) fn at_least(min: i64) -> impl Transform {
+    keyword("minimum", min)
+}
+
+/// A list with at least one item.
+pub(crate) fn not_empty() -> impl Transform {
+    keyword("minItems", 1)
+}
+
+/// An IPv4 or IPv6 address.
+pub(crate) fn ip() -> impl Transform {
+    both(length(1, 39), rule("isIP(self)", "must be an IP address"))
+}
+
+/// An IPv4 or IPv6 network.
+pub(crate) fn cidr() -> impl Transform {
+    both(length(1, 43), rule("isCIDR(self)", "must be a network in CIDR notation"))
 }
 
 /// Bounds on the length of a list.

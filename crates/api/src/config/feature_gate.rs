@@ -1,7 +1,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use kube::CustomResource;
 
-use crate::schema::{each, keyed_by, nullable, one_of, pattern, rule};
+use crate::schema::{each, keyed_by, nullable, one_of, pattern, rule, stays};
 
 /// Every feature set that the API accepts. The empty name is the default set.
 pub const FEATURE_SETS: &[&str] = &["", "TechPreviewNoUpgrade", "DevPreviewNoUpgrade", "CustomNoUpgrade", "OKD"];
@@ -14,7 +14,7 @@ objects! {
     #[kube(group = "config.openshift.io", version = "v1", kind = "FeatureGate")]
     #[kube(doc = "The cluster's feature set. The one that counts is named `cluster`.")]
     #[kube(status = "FeatureGateStatus", derive = "Default", derive = "PartialEq")]
-    #[schema(rule("has(self.featureSet) || !has(oldSelf.featureSet)", "featureSet must stay once it is set"))]
+    #[schema(stays("featureSet"))]
     pub struct FeatureGateSpec {
         /// A named set of gates; the default set if empty.
         #[schema(one_of(FEATURE_SETS))]
