@@ -30,3 +30,4 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         crd::<config::Proxy>(),
     ]
 }
+pub mod yaml;

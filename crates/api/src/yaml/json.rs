@@ -1,0 +1,45 @@
+//! Reads JSON, including several objects in a row, much faster than the YAML parser would.
+
+use std::sync::Arc;
+
+use serde_json::{Deserializer, Value};
+
+use super::{Cause, Document, Error, MAX_DEPTH, Source, scalar};
+
+pub(super) fn documents(text: &Arc<str>) -> Result<Vec<Document>, Error> {
+    let mut stream = Deserializer::from_str(text).into_iter::<Value>();
+    let mut documents = Vec::new();
+    let (mut previous_start, mut previous_end, mut line) = (0, 0, 1);
+    while let Some(value) = stream.next() {
+        let mut value = value.map_err(syntax_error)?;
+        let start = text.len() - text[previous_end..].trim_start().len();
+        line += text[previous_start..start].matches('\n').count();
+        (previous_start, previous_end) = (start, stream.byte_offset());
+        normalise(&mut value, 0).map_err(|cause| cause.at(line))?;
+        if !value.is_null() {
+            let source = Source { file: Arc::clone(text), range: start..previous_end, first_line: line };
+            documents.push(Document { value, line, source });
+        }
+    }
+    Ok(documents)
+}
+
+/// Holds JSON to the same numbers and depth as YAML.
+fn normalise(value: &mut Value, depth: usize) -> Result<(), Cause> {
+    match value {
+        Value::Array(_) | Value::Object(_) if depth == MAX_DEPTH => Err(Cause::TooDeep),
+        Value::Array(items) => items.iter_mut().try_for_each(|item| normalise(item, depth + 1)),
+        Value::Object(entries) => entries.values_mut().try_for_each(|entry| normalise(entry, depth + 1)),
+        Value::Number(number) if number.is_f64() => {
+            *value = number.as_f64().map_or(Value::Null, scalar::number);
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn syntax_error(error: serde_json::Error) -> Error {
+    let message = error.to_string();
+    let problem = message.split(" at line ").next().unwrap_or_default();
+    Cause::Json(problem.to_owned()).at(error.line())
+}
