@@ -1,0 +1,51 @@
+//! Finds or installs etcd, Kubernetes and `oc`.
+//!
+//! ```text
+//! search ──▶ probe, memo ──▶ choose ──▶ Programs
+//!                              │ missing     ▲
+//!                              ▼             │
+//!       catalog ──▶ download ──▶ unpack ──▶ cache
+//! ```
+//!
+//! `choose` and `catalog` decide and do no I/O. `finder` drives the upper row and `install` the lower.
+
+mod cache;
+mod catalog;
+mod checksum;
+mod choose;
+mod download;
+mod error;
+mod finder;
+mod found;
+mod install;
+mod limits;
+mod memo;
+mod probe;
+mod program;
+mod search;
+mod settings;
+mod unpack;
+mod version;
+
+pub use error::Error;
+pub use finder::Finder;
+pub use found::Programs;
+pub use program::Program;
+pub use version::KubernetesVersion;
+
+/// Hears what [`Finder::ensure`] is doing. Several downloads run at once, each under its own name.
+pub trait Progress: Sync {
+    /// A download began. A retry finishes the name and starts it again.
+    fn start(&self, name: &str, total_bytes: Option<u64>);
+    /// `bytes` more arrived.
+    fn advance(&self, name: &str, bytes: u64);
+    /// A download ended, well or badly. Every start has one.
+    fn finish(&self, name: &str);
+    /// One line for the user, such as why a program was passed over.
+    fn note(&self, message: &str);
+}
+
+/// Keeps file work off the runtime's only thread.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(|cause| Error::Interrupted { cause })
+}

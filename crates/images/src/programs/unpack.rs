@@ -1,0 +1,86 @@
+//! Takes programs out of a verified download.
+//!
+//! Paths in an archive are only compared with the names wanted. Destinations come from [`Staging`].
+
+use std::fmt::Display;
+use std::fs::{self, File, Permissions};
+use std::io::{BufReader, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use super::cache::Staging;
+use super::catalog::{Format, Package};
+use super::download::rejected;
+use super::{Error, Program};
+
+const BUFFER: usize = 1 << 18;
+
+/// Stages every member of the package, reading at most `limit` unpacked bytes.
+pub(super) fn unpack(package: &Package, staging: &Staging, limit: u64) -> Result<(), Error> {
+    let unpacker = Unpacker { package, staging, limit };
+    let download = BufReader::new(File::open(staging.download()).map_err(|cause| unpacker.unreadable(cause))?);
+    match package.format {
+        Format::Bare => unpacker.bare(download),
+        Format::TarGz => unpacker.tar(flate2::bufread::MultiGzDecoder::new(download)),
+        Format::TarBz2 => unpacker.tar(bzip2::bufread::MultiBzDecoder::new(download)),
+        Format::Conda => unpacker.conda(download),
+    }
+}
+
+struct Unpacker<'a> {
+    package: &'a Package,
+    staging: &'a Staging,
+    limit: u64,
+}
+
+impl Unpacker<'_> {
+    fn bare(&self, mut download: impl Read) -> Result<(), Error> {
+        self.package.members.iter().try_for_each(|(program, _)| self.stage(*program, &mut download))
+    }
+
+    fn conda(&self, download: BufReader<File>) -> Result<(), Error> {
+        let mut zip = zip::ZipArchive::new(download).map_err(|cause| self.unreadable(cause))?;
+        let name = format!("pkg-{}.tar.zst", self.package.file.trim_end_matches(".conda"));
+        let payload = zip.by_name(&name).map_err(|cause| self.unreadable(format!("{name}: {cause}")))?;
+        self.tar(zstd::Decoder::new(payload).map_err(|cause| self.unreadable(cause))?)
+    }
+
+    fn tar(&self, stream: impl Read) -> Result<(), Error> {
+        let mut wanted = self.package.members.clone();
+        let mut archive = tar::Archive::new(stream.take(self.limit));
+        let mut entries = archive.entries().map_err(|cause| self.unreadable(cause))?;
+        while let Some((_, member)) = wanted.first() {
+            let entry = entries.next().ok_or_else(|| self.unreadable(format!("it has no file {member}")))?;
+            let mut entry = entry.map_err(|cause| self.unreadable(cause))?;
+            // Reaching the limit looks like the end of a file, so an entry must fit before it is read.
+            if entry.raw_file_position().saturating_add(entry.size()) > self.limit {
+                return Err(self.unreadable(format!("it holds more than the limit of {} bytes", self.limit)));
+            }
+            let path = entry.path().map_err(|cause| self.unreadable(cause))?.into_owned();
+            let path = path.strip_prefix(".").unwrap_or(&path);
+            let position = wanted.iter().position(|(_, member)| path == Path::new(member));
+            if let Some(position) = position.filter(|_| entry.header().entry_type().is_file()) {
+                self.stage(wanted.swap_remove(position).0, &mut entry)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies by hand to tell a bad archive from a full disk.
+    fn stage(&self, program: Program, contents: &mut impl Read) -> Result<(), Error> {
+        let path = self.staging.program(program);
+        fs::create_dir(self.staging.folder(program)).map_err(Error::writing(&path))?;
+        let mut file = File::create_new(&path).map_err(Error::writing(&path))?;
+        let mut buffer = vec![0; BUFFER];
+        loop {
+            match contents.read(&mut buffer).map_err(|cause| self.unreadable(cause))? {
+                0 => return file.set_permissions(Permissions::from_mode(0o755)).map_err(Error::writing(&path)),
+                length => file.write_all(&buffer[..length]).map_err(Error::writing(&path))?,
+            }
+        }
+    }
+
+    fn unreadable(&self, cause: impl Display) -> Error {
+        rejected(self.package, format!("it cannot be unpacked: {cause}"))
+    }
+}
