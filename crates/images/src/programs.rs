@@ -24,6 +24,8 @@ mod probe;
 mod program;
 mod search;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod unpack;
 mod version;
 
