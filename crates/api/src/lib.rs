@@ -6,6 +6,8 @@ mod reference;
 mod schema;
 
 pub mod config;
+pub mod quota;
+pub mod security;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
@@ -28,6 +30,9 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         crd::<config::Ingress>(),
         config::network_crd(),
         crd::<config::Proxy>(),
+        crd::<quota::ClusterResourceQuota>(),
+        crd::<security::RangeAllocation>(),
+        crd::<security::SecurityContextConstraints>(),
     ]
 }
 pub mod yaml;

@@ -13,6 +13,13 @@ pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Default + Deserializ
     Ok(Option::deserialize(d)?.unwrap_or_default())
 }
 
+/// The unknown fields of a kind without a `spec`. kube writes `apiVersion` and `kind` itself, so they are not kept.
+pub(crate) fn top_level_extra<'de, D: Deserializer<'de>>(d: D) -> Result<Extra, D::Error> {
+    let mut extra = Extra::deserialize(d)?;
+    extra.retain(|key, _| key != "apiVersion" && key != "kind");
+    Ok(extra)
+}
+
 /// Declares API structs. Names are camelCase in JSON, and a field's type decides the rest:
 ///
 /// | Type | In the schema | Absent or `null` reads as | Written |

@@ -11,23 +11,28 @@ use serde_json::{Value, json};
 pub(crate) fn crd<K: CustomResourceExt>() -> CustomResourceDefinition {
     let mut crd = K::crd();
     let roots = crd.spec.versions.iter_mut().filter_map(|v| v.schema.as_mut()?.open_api_v3_schema.as_mut());
-    roots.for_each(preserve_unknown_fields);
+    roots.for_each(finish);
     crd
 }
 
-/// Pruning starts again at each level that has a schema, so marking the root is not enough.
-fn preserve_unknown_fields(schema: &mut JSONSchemaProps) {
+fn finish(schema: &mut JSONSchemaProps) {
+    // Clients that check `required` do not know that the server would fill in a default.
+    if let (Some(required), Some(properties)) = (&mut schema.required, &schema.properties) {
+        required.retain(|name| properties.get(name).is_none_or(|property| property.default.is_none()));
+    }
+    schema.required.take_if(|required| required.is_empty());
+    // Pruning starts again at each level that has a schema, so marking the root is not enough.
     if schema.type_.as_deref() == Some("object") {
         schema.x_kubernetes_preserve_unknown_fields = Some(true);
     }
     // `additionalProperties: true` would keep an open object's own keys, and prune whatever is nested in them.
     schema.additional_properties.take_if(|values| matches!(values, JSONSchemaPropsOrBool::Bool(_)));
-    schema.properties.iter_mut().flat_map(|p| p.values_mut()).for_each(preserve_unknown_fields);
+    schema.properties.iter_mut().flat_map(|p| p.values_mut()).for_each(finish);
     if let Some(JSONSchemaPropsOrArray::Schema(items)) = &mut schema.items {
-        preserve_unknown_fields(items);
+        finish(items);
     }
     if let Some(JSONSchemaPropsOrBool::Schema(values)) = &mut schema.additional_properties {
-        preserve_unknown_fields(values);
+        finish(values);
     }
 }
 
@@ -182,4 +187,9 @@ pub(crate) fn optional(field: &'static str) -> impl Transform {
 /// Keeps a `#[serde(default)]` out of the schema, so that the API server does not fill it in.
 pub(crate) fn no_default() -> impl Transform {
     |schema: &mut Schema| drop(schema.remove("default"))
+}
+
+/// An object that server-side apply replaces whole, as a selector must be.
+pub(crate) fn atomic() -> impl Transform {
+    keyword("x-kubernetes-map-type", "atomic")
 }

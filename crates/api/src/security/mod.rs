@@ -1,0 +1,7 @@
+//! `security.openshift.io/v1` and its internal group: what pods may do, and which UIDs are taken.
+
+mod constraints;
+mod range_allocation;
+
+pub use constraints::*;
+pub use range_allocation::*;
