@@ -6,7 +6,11 @@ mod reference;
 mod schema;
 
 pub mod config;
+pub mod hypershift;
+pub mod machine_config;
+pub mod operator;
 pub mod quota;
+pub mod route;
 pub mod security;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -30,7 +34,14 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         crd::<config::Ingress>(),
         config::network_crd(),
         crd::<config::Proxy>(),
+        crd::<hypershift::HostedCluster>(),
+        crd::<hypershift::NodePool>(),
+        crd::<machine_config::MachineConfig>(),
+        crd::<machine_config::MachineConfigPool>(),
+        crd::<operator::MachineConfiguration>(),
+        crd::<operator::Network>(),
         crd::<quota::ClusterResourceQuota>(),
+        crd::<route::Route>(),
         crd::<security::RangeAllocation>(),
         crd::<security::SecurityContextConstraints>(),
     ]

@@ -135,6 +135,16 @@ pub(crate) fn at_least(min: i64) -> impl Transform {
     keyword("minimum", min)
 }
 
+/// Bounds on a number.
+pub(crate) fn range(min: i64, max: i64) -> impl Transform {
+    both(at_least(min), keyword("maximum", max))
+}
+
+/// A lower-case DNS name, or the empty string.
+pub(crate) fn dns_name() -> impl Transform {
+    both(length(0, 253), pattern(format!(r"^({LABEL}(\.{LABEL})*)?$")))
+}
+
 /// A list with at least one item.
 pub(crate) fn not_empty() -> impl Transform {
     keyword("minItems", 1)
