@@ -47,3 +47,6 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     ]
 }
 pub mod yaml;
+
+#[cfg(test)]
+mod tests;

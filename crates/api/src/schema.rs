@@ -99,6 +99,7 @@ pub(crate) fn only_when(field: &str, tag: &str, value: &str) -> impl Transform +
 /// Applies a constraint to the part of a schema that a JSON pointer names.
 pub(crate) fn at(pointer: &'static str, mut constraint: impl Transform) -> impl Transform {
     move |schema: &mut Schema| {
+        debug_assert!(schema.pointer(pointer).is_some(), "the schema has no {pointer}");
         if let Some(Ok(part)) = schema.pointer_mut(pointer).map(<&mut Schema>::try_from) {
             constraint.transform(part);
         }
