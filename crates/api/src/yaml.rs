@@ -91,9 +91,16 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Document>, Error> {
     if text.lossy || !text.content.trim_start().starts_with('{') {
         return build::documents(&text);
     }
-    // A YAML flow mapping starts as JSON does. If both fail, the reader that got further had the right format.
+    // A YAML flow mapping starts as JSON does.
     json::documents(&text.content).or_else(|as_json| {
-        build::documents(&text).map_err(|as_yaml| if as_json.line > as_yaml.line { as_json } else { as_yaml })
+        // YAML would take a comment for part of the next key.
+        if json::stopped_at_comment(&text.content, &as_json) {
+            return Err(as_json);
+        }
+        build::documents(&text).map_err(|as_yaml| match as_yaml.cause {
+            Cause::Yaml { .. } if json::was_meant(&text.content) => as_json,
+            _ => as_yaml,
+        })
     })
 }
 

@@ -40,7 +40,8 @@ pub(super) fn documents(text: &Text) -> Result<Vec<Document>, Error> {
             }
             event => {
                 content_line.get_or_insert(span.start.line());
-                builder.accept(event).map_err(|cause| diagnose(cause.at(span.start.line())))?;
+                let line = span.start.line();
+                builder.accept(event, line == last_good_line).map_err(|cause| diagnose(cause.at(line)))?;
             }
         }
         last_good_line = span.end.line();
@@ -86,15 +87,15 @@ struct Builder {
 }
 
 impl Builder {
-    fn accept(&mut self, event: Event) -> Result<(), Cause> {
+    fn accept(&mut self, event: Event, continues_line: bool) -> Result<(), Cause> {
         match event {
             Event::Scalar(text, style, anchor, tag) => {
                 if self.lossy && text.contains(char::REPLACEMENT_CHARACTER) {
                     return Err(Cause::Undecodable);
                 }
                 if style == ScalarStyle::Plain {
-                    // Left alone, these would make a valid document with the wrong structure.
-                    if text.starts_with('\u{a0}') || text.starts_with("-\u{a0}") || text.contains(":\u{a0}") {
+                    let follows_key = continues_line && self.open.last().is_some_and(|open| open.key.is_some());
+                    if !follows_key && hides_structure(&text) {
                         return Err(Cause::NoBreakSpace);
                     }
                     if let (Some(mapping), "<<") = (self.mapping_without_key(), &*text) {
@@ -159,6 +160,12 @@ impl Builder {
         }
         Ok(())
     }
+}
+
+/// Whether a no-break space has turned indentation, a list item or a key into plain text, which is still valid YAML.
+fn hides_structure(text: &str) -> bool {
+    let first_word = text.split(' ').next().unwrap_or_default();
+    text.starts_with('\u{a0}') || text.starts_with("-\u{a0}") || first_word.contains(":\u{a0}")
 }
 
 fn copy(node: &Node, copied_bytes: &mut usize) -> Result<Node, Cause> {

@@ -29,6 +29,8 @@ pub(super) enum Cause {
     Template,
     #[error("a no-break space stands where YAML needs a space, as in text copied from a web page; retype the spaces")]
     NoBreakSpace,
+    #[error("this line is a Markdown code fence; remove it, and the one that closes it")]
+    CodeFence,
     #[error("a key is a list or a mapping; make it text, or quote the value if it starts with a bracket")]
     CollectionAsKey,
     #[error("`<<` merges only a mapping or a list of mappings; point it at one")]
@@ -41,7 +43,7 @@ pub(super) enum Cause {
     WrongTag,
     #[error("invalid YAML: {problem}; {fix}")]
     Yaml { problem: String, fix: &'static str },
-    #[error("invalid JSON: {0}; check the commas, quotes and brackets here")]
+    #[error("invalid JSON: {0}; check the commas, quotes and brackets here, and remove any comments")]
     Json(String),
     #[error("the value has no JSON form, so it cannot be written; this is a bug in Garboard")]
     Unwritable,
@@ -78,6 +80,7 @@ impl From<&ErrorKind> for Cause {
             | InvalidQuotedScalarIndent
             | InvalidTrailingSingleQuotedScalar
             | InvalidTrailingDoubleQuotedScalar => "check that each quote is closed, here and above",
+            CommentNotSeparated => "put a space before the `#`",
             UnknownQuotedScalarEscape | InvalidQuotedScalarHexEscape => "double the backslash, or use single quotes",
             UnclosedFlowCollection { .. }
             | MismatchedFlowCollectionEnd { .. }
@@ -101,6 +104,9 @@ pub(super) fn diagnose(error: Error, text: &str, from_line: usize) -> Error {
         let bare = line.split(['"', '\'', '#']).next().unwrap_or_default();
         if bare.contains("{{") || bare.contains("{%") {
             return Cause::Template.at(number);
+        }
+        if bare.starts_with("```") {
+            return Cause::CodeFence.at(number);
         }
         if bare.contains('\u{a0}') {
             return Cause::NoBreakSpace.at(number);

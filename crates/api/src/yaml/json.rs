@@ -24,6 +24,17 @@ pub(super) fn documents(text: &Arc<str>) -> Result<Vec<Document>, Error> {
     Ok(documents)
 }
 
+/// Whether text that starts with `{` but is neither JSON nor YAML was more likely meant as JSON.
+pub(super) fn was_meant(text: &str) -> bool {
+    let first_key = text.trim_start().trim_start_matches('{').trim_start();
+    first_key.starts_with(['"', '/']) && !text.contains("\n---")
+}
+
+pub(super) fn stopped_at_comment(text: &str, error: &Error) -> bool {
+    let line = error.line.and_then(|line| text.lines().nth(line.checked_sub(1)?)).unwrap_or_default();
+    was_meant(text) && line.split_whitespace().any(|word| word.starts_with("//") || word.starts_with("/*"))
+}
+
 /// Holds JSON to the same numbers and depth as YAML.
 fn normalise(value: &mut Value, depth: usize) -> Result<(), Cause> {
     match value {

@@ -105,6 +105,10 @@ fn what_would_be_misread_is_refused() {
     assert_eq!(refusal("a: 1\n\0\nb: 2"), (None, Cause::NotText));
     assert_eq!(refusal("a:\n\u{a0}\u{a0}b: 1"), (Some(2), Cause::NoBreakSpace));
     assert_eq!(refusal("a: 1\nb:\u{a0}2\nc: 3"), (Some(2), Cause::NoBreakSpace));
+    assert_eq!(refusal("a:\n  b:\u{a0}2"), (Some(2), Cause::NoBreakSpace));
+    assert_eq!(values("a: Note:\u{a0}prose"), [json!({"a": "Note:\u{a0}prose"})]);
+    assert_eq!(refusal("```yaml\na: 1\n```"), (Some(1), Cause::CodeFence));
+    assert!(matches!(refusal("{\n// note\n\"a\": 1\n}"), (Some(2), Cause::Json(_))));
     assert!(matches!(refusal("{\"a\": 1}\n{\"a\": 1}\n{\"a\" 1}"), (Some(3), Cause::Json(_))));
 }
 
