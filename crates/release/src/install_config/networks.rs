@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::field::{Fault, Field};
 use super::platform::Kind;
+use crate::capability::{UnknownName, nearest};
 
 const DEFAULT_TYPE: &str = "OVNKubernetes";
 const DEFAULT_SERVICE: IpNet = ipv4([172, 30, 0, 0], 16);
@@ -108,7 +109,7 @@ impl Written {
         let cluster = cluster_entries.iter().zip(cluster).enumerate();
         let cluster = cluster.map(|(index, (entry, (_, cidr)))| entry.divide(cidr, &field(cluster_key).index(index)));
         Ok(Networks {
-            network_type: self.network_type.or(self.old_type).unwrap_or_else(|| DEFAULT_TYPE.to_owned()),
+            network_type: network_type(self.network_type.or(self.old_type))?,
             machine: or_default(machine.into_iter().map(|(_, network)| network).collect(), default_machine),
             cluster: or_default(cluster.collect::<Result<_, _>>()?, DEFAULT_CLUSTER),
             service: or_default(service.into_iter().map(|(_, network)| network).collect(), DEFAULT_SERVICE),
@@ -131,6 +132,16 @@ impl Entry {
         }
         Ok(ClusterNetwork { cidr, host_prefix })
     }
+}
+
+/// Any plugin may be named, but operators compare the name exactly, so a near miss of OpenShift's own is a slip.
+fn network_type(written: Option<String>) -> Result<String, Fault> {
+    const OWN: [&str; 2] = [DEFAULT_TYPE, "OpenShiftSDN"];
+    let name = written.unwrap_or_else(|| DEFAULT_TYPE.to_owned());
+    if !name.is_ascii() || nearest(&name, &OWN).is_some_and(|own| own != name) {
+        return Err(field("networkType").fault(UnknownName::new("network type", &name, &OWN)));
+    }
+    Ok(name)
 }
 
 fn entries(key: &str, entries: &[Entry]) -> Result<Vec<Placed>, Fault> {

@@ -190,6 +190,7 @@ fn a_slip_that_would_change_the_cluster_gets_its_line_and_the_fix() {
         ("platform:\n  nnoe: {}", 5, r#"mean "none"?"#),
         ("platform:\n  kubevirt: {}", 5, "unknown platform"),
         ("platform:\n  aws:\n    regoin: r", 6, r#"mean "region"?"#),
+        ("networking:\n  networkType: OVNkubernetes", 5, r#"mean "OVNKubernetes"?"#),
         ("capabilites: {}", 4, r#"mean "capabilities"?"#),
         ("capabilities:\n  additionalEnabledCapabilites: []", 5, r#"mean "additionalEnabledCapabilities"?"#),
         ("capabilities:\n  baseline: None", 5, r#"mean "baselineCapabilitySet"?"#),
