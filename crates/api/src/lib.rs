@@ -5,6 +5,7 @@ mod object;
 mod reference;
 mod schema;
 
+pub mod conditions;
 pub mod config;
 pub mod hypershift;
 pub mod machine_config;
@@ -12,6 +13,7 @@ pub mod operator;
 pub mod quota;
 pub mod route;
 pub mod security;
+pub mod yaml;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
@@ -46,7 +48,6 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         crd::<security::SecurityContextConstraints>(),
     ]
 }
-pub mod yaml;
 
 #[cfg(test)]
 mod tests;

@@ -196,10 +196,8 @@ objects! {
     #[derive(Default, Eq)]
     pub struct CapabilitiesStatus {
         /// Those that are on.
-        #[schema(each(one_of(CAPABILITIES)))]
         pub enabled_capabilities: Vec<String>,
         /// All that this cluster knows.
-        #[schema(each(one_of(CAPABILITIES)))]
         pub known_capabilities: Vec<String>,
     }
 }

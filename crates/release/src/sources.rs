@@ -1,0 +1,172 @@
+//! Everything that a cluster is made from, and the tasks that one selection makes of it.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use garboard_api::config::{ClusterVersion, FeatureGate};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::bundle::{Bundle, LoadError};
+use crate::capability::UnknownName;
+use crate::selection::Request;
+use crate::supplant::Supplanter;
+use crate::{Ledger, Manifest, ObjectId, Release, Selection, digest, platform};
+
+const INSTALL_CONFIG: &str = "install-config";
+
+/// Where a manifest comes from, which decides how it is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// The platform release: kept as written.
+    Platform,
+    /// The install-config: created whenever missing, and then the owner's to edit.
+    Config,
+    /// `--manifests`: created once.
+    Extra,
+    /// The cluster release: kept as written, and owned by ClusterVersion.
+    Cluster,
+}
+
+/// One object to bring about.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Task {
+    /// Where it comes from.
+    pub source: Source,
+    /// What it should be.
+    pub manifest: Arc<Manifest>,
+}
+
+/// The two objects of a running cluster from which its selection is made. Either may be missing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Live<'a> {
+    /// ClusterVersion `version`.
+    pub version: Option<&'a ClusterVersion>,
+    /// FeatureGate `cluster`.
+    pub features: Option<&'a FeatureGate>,
+}
+
+/// Everything that a cluster is made from.
+#[derive(Debug)]
+pub struct Sources {
+    platform: Bundle,
+    config: Bundle,
+    extra: Bundle,
+    release: Release,
+    first_version: ClusterVersion,
+    first_features: FeatureGate,
+}
+
+impl Sources {
+    /// `config` holds the objects made from the install-config. An `extra` manifest of one of them is laid over it, as
+    /// when one edits the output of `openshift-install create manifests`.
+    pub fn new(release: Release, config: Vec<Value>, extra: Bundle) -> Result<Self, LoadError> {
+        let config = Bundle::generated(config.into_iter().map(|body| (INSTALL_CONFIG.into(), body)))?;
+        let (.., selection) = first_selection(&config, &release)?;
+        let config = config.overlaid(extra.included(&selection, Source::Extra));
+        let (first_version, first_features, _) = first_selection(&config, &release)?;
+        Ok(Self { platform: platform::bundle()?, config, extra, release, first_version, first_features })
+    }
+
+    /// The cluster release.
+    pub fn release(&self) -> &Release {
+        &self.release
+    }
+
+    /// What the cluster selects: by its live objects, or by those that it is about to get.
+    pub fn selection(&self, live: Live<'_>, ledger: &Ledger) -> Result<Selection, UnknownName> {
+        let version = live.version.unwrap_or(&self.first_version);
+        let request = Request::of_cluster(version, live.features.unwrap_or(&self.first_features));
+        let selection = Selection::new(request, &self.release)?;
+        if ledger.is_for(&self.release) {
+            return Ok(selection);
+        }
+        Ok(selection.keeping(&self.release, |id| ledger.includes(id)))
+    }
+
+    /// The tasks that `selection` makes of the sources.
+    pub fn work(&self, selection: Selection) -> Work {
+        let supplanter = Supplanter::new(&self.platform, &selection);
+        let tasks = |bundle: &Bundle, source: Source| {
+            let wanted = |id: &ObjectId| match source {
+                Source::Platform | Source::Config => true,
+                Source::Extra => supplanter.reason(id).is_none() && self.config.describing(id).next().is_none(),
+                Source::Cluster => supplanter.reason(id).is_none(),
+            };
+            one_per_object(bundle.included(&selection, source).filter(|manifest| wanted(manifest.id())), source)
+        };
+        let platform = tasks(&self.platform, Source::Platform);
+        let config = tasks(&self.config, Source::Config);
+        let extra = tasks(&self.extra, Source::Extra);
+        let cluster = tasks(&self.release.bundle, Source::Cluster);
+        let fingerprint = digest::short(&json!([self.release.image(), selection.fingerprint()]));
+        Work { selection, fingerprint, platform, config, extra, cluster }
+    }
+}
+
+/// The tasks of a cluster, by source, each in load order.
+#[derive(Debug)]
+pub struct Work {
+    /// What made them.
+    pub selection: Selection,
+    /// Changes when the release or the selection does, which starts an update.
+    pub fingerprint: String,
+    /// From the platform release.
+    pub platform: Vec<Task>,
+    /// From the install-config.
+    pub config: Vec<Task>,
+    /// From `--manifests`.
+    pub extra: Vec<Task>,
+    /// From the cluster release, without the supplanted.
+    pub cluster: Vec<Task>,
+}
+
+impl Work {
+    /// Every task.
+    pub fn tasks(&self) -> impl Iterator<Item = &Task> {
+        [&self.platform, &self.config, &self.extra, &self.cluster].into_iter().flatten()
+    }
+}
+
+/// Two files may hold one object. Applied in turn they would undo each other for ever, so the later is laid over the
+/// earlier, in the earlier's place.
+fn one_per_object<'a>(manifests: impl Iterator<Item = &'a Arc<Manifest>>, source: Source) -> Vec<Task> {
+    let mut tasks: Vec<Task> = Vec::new();
+    let mut places = HashMap::new();
+    for manifest in manifests {
+        match places.entry(manifest.id()) {
+            Entry::Vacant(place) => {
+                place.insert(tasks.len());
+                tasks.push(Task { source, manifest: manifest.clone() });
+            }
+            Entry::Occupied(place) => {
+                let earlier = &mut tasks[*place.get()].manifest;
+                *earlier =
+                    if earlier.deletion().is_some() { manifest.clone() } else { earlier.overlaid(manifest).into() };
+            }
+        }
+    }
+    tasks
+}
+
+fn first_selection(config: &Bundle, release: &Release) -> Result<(ClusterVersion, FeatureGate, Selection), LoadError> {
+    let (version, version_file) = typed(config, &ObjectId::config("ClusterVersion", "version"))?;
+    let (features, features_file): (FeatureGate, _) = typed(config, &ObjectId::config("FeatureGate", "cluster"))?;
+    let request = Request::of_cluster(&version, &features);
+    let file =
+        if crate::capability::parse_feature_set(&request.feature_set).is_ok() { version_file } else { features_file };
+    let selection = Selection::new(request, release).map_err(|error| LoadError::new(&file, None, error))?;
+    Ok((version, features, selection))
+}
+
+fn typed<T: DeserializeOwned>(config: &Bundle, id: &ObjectId) -> Result<(T, String), LoadError> {
+    let manifest = config.describing(id).next();
+    let manifest = manifest.ok_or_else(|| LoadError::new(INSTALL_CONFIG, None, format!("it gives no {id}")))?;
+    let object = serde_path_to_error::deserialize(manifest.body());
+    let fault = |error| LoadError::new(manifest.file(), None, format!("{id}: {error}; correct the field"));
+    Ok((object.map_err(fault)?, manifest.file().into()))
+}
+
+#[cfg(test)]
+mod tests;
