@@ -1,1 +1,18 @@
 //! Talks to a Kubernetes API server: clients, discovery, watches, leases and status.
+
+mod backoff;
+mod client;
+mod component;
+mod error;
+mod lease;
+mod objects;
+mod operator;
+pub mod watch;
+
+pub use backoff::Backoff;
+pub use client::{ConnectError, Credentials, connect};
+pub use component::{Component, Name, Reporter, RunError};
+pub use error::ApiError;
+pub use kube::Client;
+pub use objects::{Kind, Location, Objects};
+pub use operator::Health;

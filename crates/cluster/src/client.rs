@@ -1,0 +1,49 @@
+//! Clients, each made from a file that names its cluster and its identity.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use http::header::{HeaderValue, USER_AGENT};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+
+/// A kubeconfig cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use {}: {cause}", path.display())]
+pub struct ConnectError {
+    path: PathBuf,
+    cause: String,
+}
+
+/// A client for the current context of the kubeconfig at `path`, and of no other.
+pub async fn connect(path: &Path) -> Result<Client, ConnectError> {
+    let fault = |cause: &dyn std::fmt::Display| ConnectError { path: path.into(), cause: cause.to_string() };
+    let kubeconfig = Kubeconfig::read_from(path).map_err(|error| fault(&error))?;
+    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+    let mut config = config.map_err(|error| fault(&error))?;
+    if matches!(config.cluster_url.host(), Some("127.0.0.1" | "localhost" | "[::1]")) {
+        // HTTPS_PROXY is picked up whatever the address, and no proxy can reach this machine's loopback.
+        config.proxy_url = None;
+    }
+    config.connect_timeout = Some(Duration::from_secs(5));
+    // Callers retry, and report meanwhile what they are waiting for.
+    config.default_retry = false;
+    config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("garboard/", env!("CARGO_PKG_VERSION")))));
+    Client::try_from(config).map_err(|error| fault(&error))
+}
+
+/// A folder with one kubeconfig for each controller, so that each acts under its own identity.
+#[derive(Clone, Debug)]
+pub struct Credentials(pub PathBuf);
+
+impl Credentials {
+    /// The kubeconfig of one controller.
+    pub fn path(&self, controller: &str) -> PathBuf {
+        self.0.join(format!("{controller}.kubeconfig"))
+    }
+
+    /// A client for one controller.
+    pub async fn client(&self, controller: &str) -> Result<Client, ConnectError> {
+        connect(&self.path(controller)).await
+    }
+}
