@@ -1,0 +1,177 @@
+//! Runs stages of tasks, and remembers how each object was left, so that a pass looks only at what has changed.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use futures::StreamExt;
+use garboard_cluster::{Backoff, Client, Objects};
+use garboard_release::apply::Context;
+use garboard_release::graph::{Chain, Mode, Stage};
+use garboard_release::{Ledger, ObjectId, Problem, Source, Task};
+use tokio::time::Instant;
+
+use super::attempt::{Attempt, attempt, gvk};
+use super::watches::{Change, Target};
+
+const CHAINS_AT_ONCE: usize = 16;
+const RETRY: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(60));
+
+/// How an object was left.
+struct Memo {
+    version: Option<String>,
+    problem: Option<Problem>,
+    /// Since when it has had a problem of this reason.
+    since: Instant,
+    retry: Backoff,
+    /// When to look at it again although nothing has been heard.
+    due: Option<Instant>,
+}
+
+/// What a run over some stages came to.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub done: usize,
+    pub problems: Vec<(Problem, Duration)>,
+}
+
+pub(super) struct Applier {
+    objects: Objects,
+    memos: HashMap<ObjectId, Memo>,
+    /// The objects that the current pass has reached.
+    reached: HashSet<ObjectId>,
+}
+
+impl Applier {
+    pub(super) fn new(client: Client) -> Self {
+        Self { objects: Objects::new(client), memos: HashMap::new(), reached: HashSet::new() }
+    }
+
+    /// Runs the stages in turn, until a problem holds the rest under the rules of `order`.
+    pub(super) async fn run(
+        &mut self,
+        stages: &[Stage<'_>],
+        order: Mode,
+        context: &Context,
+        ledger: &mut Ledger,
+    ) -> Tally {
+        let mut tally = Tally::default();
+        for stage in stages {
+            let chains = futures::stream::iter(stage).map(|chain| self.run_chain(chain, order, context, ledger));
+            let attempts: Vec<_> = chains.buffer_unordered(CHAINS_AT_ONCE).collect().await;
+            for (task, attempt) in attempts.into_iter().flatten() {
+                let key = self.key(task);
+                if let Some(attempt) = attempt {
+                    ledger.note_residue(task.manifest.id(), attempt.residue.clone());
+                    if task.source == Source::Extra && attempt.problem.is_none() {
+                        ledger.note_created(task.manifest.id());
+                        // The cluster release may have the same object, and has yet to look at it.
+                        self.memos.remove(&key);
+                    } else {
+                        self.remember(key.clone(), attempt);
+                    }
+                }
+                match self.memos.get(&key) {
+                    Some(Memo { problem: Some(problem), since, .. }) => {
+                        tally.problems.push((problem.clone(), since.elapsed()))
+                    }
+                    _ => tally.done += 1,
+                }
+                self.reached.insert(key);
+            }
+            if tally.problems.iter().any(|(problem, _)| problem.holds_dependants(order)) {
+                break;
+            }
+        }
+        // Chains finish in any order, and a status must not change for that.
+        tally.problems.sort_by(|(a, _), (b, _)| a.id.cmp(&b.id));
+        tally
+    }
+
+    /// The tasks that were reached, each with its attempt if the memo did not answer.
+    async fn run_chain<'a>(
+        &self,
+        chain: &Chain<'a>,
+        order: Mode,
+        context: &Context,
+        ledger: &Ledger,
+    ) -> Vec<(&'a Task, Option<Attempt>)> {
+        let holds = |problem: &Option<Problem>| problem.as_ref().is_some_and(|problem| problem.holds_dependants(order));
+        let mut reached = Vec::new();
+        for &task in chain {
+            let memo = self.memos.get(&self.key(task)).filter(|memo| memo.due.is_none_or(|due| due > Instant::now()));
+            let (is_held, fresh) = match memo {
+                Some(memo) => (holds(&memo.problem), None),
+                None => {
+                    let fresh = attempt(&self.objects, task, ledger.residue(task.manifest.id()), context).await;
+                    (holds(&fresh.problem), Some(fresh))
+                }
+            };
+            reached.push((task, fresh));
+            if is_held {
+                break;
+            }
+        }
+        reached
+    }
+
+    fn remember(&mut self, key: ObjectId, Attempt { version, problem, .. }: Attempt) {
+        let now = Instant::now();
+        let reason = |problem: &Option<Problem>| problem.as_ref().map(|problem| problem.reason);
+        let (since, mut retry) = match self.memos.get(&key) {
+            Some(old) if reason(&old.problem) == reason(&problem) => (old.since, old.retry),
+            _ => {
+                problem.iter().for_each(|problem| tracing::info!("{}", problem.message));
+                (now, RETRY)
+            }
+        };
+        let due = problem.as_ref().is_some_and(Problem::is_worth_retrying).then(|| now + retry.fail());
+        self.memos.insert(key, Memo { version, problem, since, retry, due });
+    }
+
+    /// The task's object as a watch names it: a manifest may give a namespace to a kind that has none.
+    fn key(&self, task: &Task) -> ObjectId {
+        let mut id = task.manifest.id().clone();
+        if self.objects.known(&gvk(task)).is_some_and(|kind| !kind.namespaced) {
+            id.namespace.clear();
+        }
+        id
+    }
+
+    /// Ends a pass. Objects that it did not reach are looked at afresh when one does.
+    pub(super) fn end_pass(&mut self) {
+        let reached = std::mem::take(&mut self.reached);
+        self.memos.retain(|key, _| reached.contains(key));
+    }
+
+    /// Has the next pass look again at the objects that `suspect` picks. Returns whether there are any.
+    pub(super) fn doubt(&mut self, suspect: impl Fn(&ObjectId, Option<&Problem>) -> bool) -> bool {
+        let suspects = self.memos.iter_mut().filter(|(id, memo)| suspect(id, memo.problem.as_ref()));
+        suspects.map(|(_, memo)| (memo.due, memo.retry) = (Some(Instant::now()), RETRY)).count() > 0
+    }
+
+    /// Takes in what a watch saw. Returns whether a pass is needed.
+    pub(super) fn note(&mut self, change: &Change) -> bool {
+        match change {
+            Change::Listed { group, kind } => self.doubt(|id, _| id.group_kind() == (group, kind)),
+            Change::Object { id, version } => {
+                let stale = self.memos.get_mut(id).filter(|memo| memo.version != *version);
+                let is_stale = stale.map(|memo| memo.due = Some(Instant::now())).is_some();
+                let is_prerequisite = id.is_crd() || id.is_namespace();
+                (is_prerequisite && self.doubt(|_, problem| problem.is_some_and(|problem| problem.awaits(id))))
+                    || is_stale
+            }
+        }
+    }
+
+    /// When the first object is due another look.
+    pub(super) fn next_due(&self) -> Option<Instant> {
+        self.memos.values().filter_map(|memo| memo.due).min()
+    }
+
+    /// What to watch for `task`, if its kind is served.
+    pub(super) fn target(&self, task: &Task) -> Option<Target> {
+        let kind = self.objects.known(&gvk(task))?;
+        let namespace = Some(task.manifest.id().namespace.clone()).filter(|name| kind.namespaced && !name.is_empty());
+        Some(Target { resource: kind.resource.clone(), namespace })
+    }
+}
