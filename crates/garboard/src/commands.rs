@@ -1,0 +1,62 @@
+//! The commands, one module each.
+
+mod crds;
+mod down;
+mod env;
+mod logs;
+mod plan;
+mod run;
+mod status;
+mod up;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Create or resume a local cluster, which outlives the shell.
+    Up(up::Up),
+    /// Stop a local cluster, keeping its data.
+    Down(down::Down),
+    /// Show whether a local cluster is ready, and if not, why.
+    Status(status::Show),
+    /// List the named local clusters.
+    List(status::List),
+    /// Print the log of one of a local cluster's processes.
+    Logs(logs::Logs),
+    /// Print KUBECONFIG and PATH for a shell: eval "$(garboard env)".
+    Env(env::Env),
+    /// Print every CRD.
+    Crds(crds::Crds),
+    /// Work with releases.
+    #[command(subcommand)]
+    Release(Release),
+    /// Run one of Garboard's processes. `up` does this for you.
+    #[command(subcommand)]
+    Run(run::Run),
+}
+
+#[derive(Subcommand)]
+pub enum Release {
+    /// Show what of a release would be applied, in order, and why the rest would not.
+    Plan(plan::Plan),
+}
+
+impl Command {
+    pub async fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Up(command) => command.run().await?,
+            Self::Down(command) => command.run().await?,
+            Self::Status(command) => return command.run().await,
+            Self::List(command) => command.run().await?,
+            Self::Logs(command) => command.run().await?,
+            Self::Env(command) => command.run()?,
+            Self::Crds(command) => command.run()?,
+            Self::Release(Release::Plan(command)) => command.run()?,
+            Self::Run(command) => command.run().await?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,98 @@
+//! `garboard run`: the long-lived processes.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use garboard_cluster::Component;
+use garboard_host::log;
+use garboard_host::process::{self, Signal};
+use garboard_supervisor::{Folder, Inputs, Process};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::MakeWriter;
+use tracing_subscriber::prelude::*;
+
+#[derive(Subcommand)]
+pub enum Run {
+    /// The base process.
+    Base(Replica),
+    /// The platform process.
+    Platform(Replica),
+    /// The supervisor of a local cluster.
+    #[command(hide = true)]
+    Supervisor {
+        #[arg(long)]
+        dir: PathBuf,
+        /// Stop the cluster when this process, the parent, ends.
+        #[arg(long)]
+        parent: Option<u32>,
+    },
+    /// Becomes a program that cannot outlive the supervisor.
+    #[command(hide = true)]
+    Child {
+        #[arg(long)]
+        parent: u32,
+        #[arg(long)]
+        roll: PathBuf,
+        program: PathBuf,
+        arguments: Vec<OsString>,
+    },
+}
+
+#[derive(Args)]
+pub struct Replica {
+    /// The folder of the local cluster to serve.
+    #[arg(long)]
+    dir: PathBuf,
+    /// Where to answer /healthz and /readyz.
+    #[arg(long, value_name = "ADDRESS")]
+    health_address: SocketAddr,
+    /// This replica's name in the Lease. No two that run at once may share one.
+    #[arg(long, value_name = "NAME")]
+    holder: String,
+}
+
+impl Replica {
+    fn start(self) -> Result<(Folder, Component)> {
+        log_to(std::io::stderr);
+        let Self { dir, health_address, holder } = self;
+        Ok((Folder::at(&dir)?, Component { health_address, holder, namespace: garboard_release::NAMESPACE.into() }))
+    }
+}
+
+impl Run {
+    pub async fn run(self) -> Result<()> {
+        match self {
+            Self::Base(replica) => {
+                let (folder, component) = replica.start()?;
+                Ok(garboard_base::run(&component, &folder.credentials()).await?)
+            }
+            Self::Platform(replica) => {
+                let (folder, component) = replica.start()?;
+                let sources = Inputs::stored(&folder)?.sources(&folder.record()?)?;
+                Ok(garboard_platform::run(&component, &folder.credentials(), sources).await?)
+            }
+            Self::Supervisor { dir, parent } => {
+                process::detach();
+                parent.map(|parent| process::die_with(parent, Signal::TERM)).transpose()?;
+                let folder = Folder::at(&dir)?;
+                log_to(Mutex::new(log::Writer::new(folder.log(Process::SUPERVISOR))));
+                Ok(garboard_supervisor::supervise(folder).await.inspect_err(|error| tracing::error!("{error}"))?)
+            }
+            Self::Child { parent, roll, program, arguments } => {
+                Err(process::become_child(parent, &roll, &program, &arguments).into())
+            }
+        }
+    }
+}
+
+/// Only Garboard's own lines: the libraries' would repeat every failed request that is already reported once.
+fn log_to(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
+    let level = std::env::var("GARBOARD_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(Level::INFO);
+    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(writer);
+    tracing_subscriber::registry().with(lines.with_filter(Targets::new().with_target("garboard", level))).init();
+}

@@ -1,0 +1,68 @@
+//! Where clusters and programs are kept.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use garboard_supervisor::Folder;
+
+use crate::BadInput;
+use crate::output::shell_word;
+
+const DEFAULT_NAME: &str = "default";
+
+/// Which local cluster a command is about.
+#[derive(Args)]
+pub struct Which {
+    /// The cluster's name, under the XDG state directory [default: default].
+    #[arg(long, value_parser = name, conflicts_with = "dir")]
+    name: Option<String>,
+    /// The cluster's folder.
+    #[arg(long)]
+    dir: Option<PathBuf>,
+}
+
+impl Which {
+    pub fn folder(&self) -> Result<Folder> {
+        match &self.dir {
+            Some(dir) => Ok(Folder::at(dir)?),
+            None => Ok(Folder::at(&clusters()?.join(self.name.as_deref().unwrap_or(DEFAULT_NAME)))?),
+        }
+    }
+
+    /// The flag that names this cluster in a further command, with a space before it.
+    pub fn flag(&self) -> String {
+        match (&self.dir, &self.name) {
+            (Some(dir), _) => format!(" --dir {}", shell_word(&dir.to_string_lossy())),
+            (None, Some(name)) => format!(" --name {name}"),
+            (None, None) => String::new(),
+        }
+    }
+}
+
+fn name(text: &str) -> Result<String, &'static str> {
+    let is_valid = text.len() <= 63
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    if is_valid {
+        Ok(text.into())
+    } else {
+        Err("use up to 63 letters, digits, '.', '_' and '-', or name a folder with --dir")
+    }
+}
+
+/// The folder of the named clusters.
+pub fn clusters() -> Result<PathBuf> {
+    Ok(xdg("XDG_STATE_HOME", ".local/state")?.join("clusters"))
+}
+
+/// The folder of downloads.
+pub fn cache() -> Result<PathBuf> {
+    xdg("XDG_CACHE_HOME", ".cache")
+}
+
+fn xdg(variable: &str, under_home: &str) -> Result<PathBuf> {
+    let set = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = set.or_else(|| Some(std::env::home_dir()?.join(under_home)));
+    Ok(base.ok_or_else(|| BadInput(format!("there is no home folder; set HOME or {variable}")))?.join("garboard"))
+}

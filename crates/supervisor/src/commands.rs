@@ -1,0 +1,171 @@
+//! The command line of each process.
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+use garboard_images::programs::{Program, Programs};
+use ipnet::IpNet;
+
+use crate::credentials::{API_TO_ETCD, CLUSTER_CA, ETCD_CA, FRONT_PROXY, FRONT_PROXY_CA, SERVICE_ACCOUNTS, serving};
+use crate::{Folder, Process};
+
+pub(crate) const AUDIT_POLICY: (&str, &str) = ("audit-policy.yaml", include_str!("audit-policy.yaml"));
+
+/// The ports on 127.0.0.1. All but the API server's are chosen anew at every start.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ports {
+    pub api: u16,
+    pub others: [u16; 6],
+}
+
+impl Ports {
+    /// Where the process serves, or answers probes.
+    pub(crate) fn of(self, process: Process) -> u16 {
+        let [etcd, _, controller_manager, scheduler, base, platform] = self.others;
+        match process {
+            Process::Etcd => etcd,
+            Process::KubeApiserver => self.api,
+            Process::KubeControllerManager => controller_manager,
+            Process::KubeScheduler => scheduler,
+            Process::Base => base,
+            Process::Platform => platform,
+        }
+    }
+
+    fn etcd_peer(self) -> u16 {
+        self.others[1]
+    }
+}
+
+/// Everything that goes into the command lines.
+pub(crate) struct Layout {
+    pub folder: Folder,
+    pub programs: Programs,
+    pub ports: Ports,
+    pub service_networks: Vec<IpNet>,
+}
+
+#[derive(Default)]
+struct Arguments(Vec<OsString>);
+
+impl Arguments {
+    fn with(mut self, flag: &str, value: impl AsRef<OsStr>) -> Self {
+        let mut argument = OsString::from(format!("--{flag}="));
+        argument.push(value);
+        self.0.push(argument);
+        self
+    }
+}
+
+fn local_url(port: u16) -> String {
+    format!("https://127.0.0.1:{port}")
+}
+
+impl Layout {
+    pub(crate) fn command(&self, process: Process) -> (PathBuf, Vec<OsString>) {
+        let of = |program, arguments: Arguments| (self.programs.path(program).to_owned(), arguments.0);
+        match process {
+            Process::Etcd => of(Program::Etcd, self.etcd()),
+            Process::KubeApiserver => of(Program::KubeApiserver, self.api_server()),
+            Process::KubeControllerManager => of(Program::KubeControllerManager, self.controller_manager()),
+            Process::KubeScheduler => of(Program::KubeScheduler, self.api_client(process)),
+            Process::Base | Process::Platform => (garboard_host::process::own_binary(), self.garboard(process).0),
+        }
+    }
+
+    fn etcd(&self) -> Arguments {
+        let (pki, name) = (self.folder.pki(), serving(Process::Etcd));
+        let (clients, peers) = (local_url(self.ports.of(Process::Etcd)), local_url(self.ports.etcd_peer()));
+        let arguments = Arguments::default()
+            .with("name", "garboard")
+            .with("data-dir", self.folder.etcd())
+            .with("logger", "zap")
+            .with("listen-client-urls", &clients)
+            .with("advertise-client-urls", &clients)
+            .with("listen-peer-urls", &peers)
+            .with("initial-advertise-peer-urls", &peers)
+            .with("initial-cluster", format!("garboard={peers}"))
+            // A lone member cannot lose an election, but sits one out at every start.
+            .with("heartbeat-interval", "20")
+            .with("election-timeout", "100");
+        ["", "peer-"].iter().fold(arguments, |arguments, side| {
+            arguments
+                .with(&format!("{side}cert-file"), pki.certificate(&name))
+                .with(&format!("{side}key-file"), pki.key(&name))
+                .with(&format!("{side}trusted-ca-file"), pki.certificate(ETCD_CA))
+                .with(&format!("{side}client-cert-auth"), "true")
+        })
+    }
+
+    fn kubernetes_server(&self, process: Process) -> Arguments {
+        let (pki, name) = (self.folder.pki(), serving(process));
+        Arguments::default()
+            .with("bind-address", "127.0.0.1")
+            .with("secure-port", self.ports.of(process).to_string())
+            .with("tls-cert-file", pki.certificate(&name))
+            .with("tls-private-key-file", pki.key(&name))
+            .with("profiling", "false")
+    }
+
+    fn api_server(&self) -> Arguments {
+        let pki = self.folder.pki();
+        let service_networks: Vec<String> = self.service_networks.iter().map(ToString::to_string).collect();
+        self.kubernetes_server(Process::KubeApiserver)
+            .with("advertise-address", "127.0.0.1")
+            // An Endpoints object cannot hold a loopback address, and without nodes nothing would use it.
+            .with("endpoint-reconciler-type", "none")
+            .with("service-cluster-ip-range", service_networks.join(","))
+            .with("etcd-servers", local_url(self.ports.of(Process::Etcd)))
+            .with("etcd-cafile", pki.certificate(ETCD_CA))
+            .with("etcd-certfile", pki.certificate(API_TO_ETCD))
+            .with("etcd-keyfile", pki.key(API_TO_ETCD))
+            .with("client-ca-file", pki.certificate(CLUSTER_CA))
+            .with("authorization-mode", "Node,RBAC")
+            .with("enable-admission-plugins", "NodeRestriction")
+            .with("allow-privileged", "true")
+            .with("service-account-issuer", "https://kubernetes.default.svc")
+            .with("service-account-key-file", pki.public_key(SERVICE_ACCOUNTS))
+            .with("service-account-signing-key-file", pki.key(SERVICE_ACCOUNTS))
+            .with("proxy-client-cert-file", pki.certificate(FRONT_PROXY))
+            .with("proxy-client-key-file", pki.key(FRONT_PROXY))
+            .with("requestheader-client-ca-file", pki.certificate(FRONT_PROXY_CA))
+            .with("requestheader-allowed-names", FRONT_PROXY)
+            .with("requestheader-username-headers", "X-Remote-User")
+            .with("requestheader-group-headers", "X-Remote-Group")
+            .with("requestheader-extra-headers-prefix", "X-Remote-Extra-")
+            .with("audit-policy-file", self.folder.run(AUDIT_POLICY.0))
+            .with("audit-log-path", self.folder.log(Process::AUDIT))
+            .with("audit-log-maxsize", "25")
+            .with("audit-log-maxbackup", "3")
+            // Otherwise somebody's `oc get --watch` holds up `down`.
+            .with("shutdown-watch-termination-grace-period", "1s")
+    }
+
+    fn api_client(&self, process: Process) -> Arguments {
+        self.kubernetes_server(process)
+            .with("kubeconfig", self.folder.credentials().path(process.name()))
+            // The supervisor already sees to it that there is one.
+            .with("leader-elect", "false")
+            .with("kube-api-qps", "200")
+            .with("kube-api-burst", "400")
+    }
+
+    fn controller_manager(&self) -> Arguments {
+        let pki = self.folder.pki();
+        self.api_client(Process::KubeControllerManager)
+            .with("use-service-account-credentials", "true")
+            .with("service-account-private-key-file", pki.key(SERVICE_ACCOUNTS))
+            .with("root-ca-file", pki.certificate(CLUSTER_CA))
+            .with("cluster-signing-cert-file", pki.certificate(CLUSTER_CA))
+            .with("cluster-signing-key-file", pki.key(CLUSTER_CA))
+            // It creates this folder, by default under /usr.
+            .with("flex-volume-plugin-dir", self.folder.run("volume-plugins"))
+    }
+
+    fn garboard(&self, process: Process) -> Arguments {
+        Arguments(vec!["run".into(), process.name().into()])
+            .with("dir", self.folder.path())
+            .with("health-address", format!("127.0.0.1:{}", self.ports.of(process)))
+            .with("holder", "supervised")
+    }
+}

@@ -1,0 +1,194 @@
+//! The supervisor process.
+
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use garboard_host::lock::Lock;
+use garboard_host::socket::Listener;
+use garboard_host::supervise::{self, State, Supervised};
+use garboard_host::{files, ports, process};
+use garboard_platform::Hindrance;
+use jiff::Timestamp;
+use tokio::process::Command;
+use tokio::sync::watch;
+
+use crate::commands::{AUDIT_POLICY, Layout, Ports};
+use crate::probe::Probe;
+use crate::snapshot::Snapshot;
+use crate::{Error, Folder, Inputs, Process, Record, credentials};
+
+/// Apart from the range of API servers, whose ports are free while their clusters are stopped.
+const PRIVATE_PORTS: Range<u16> = 25000..30000;
+const CERTIFICATE_CHECK: Duration = Duration::from_secs(60);
+
+/// Keeps the cluster in `folder` running until this process is asked to end.
+pub async fn supervise(folder: Folder) -> Result<(), Error> {
+    let termination = process::termination().map_err(Error::system("handle signals"))?;
+    let _lock = Lock::try_take(&folder.supervisor_lock())?.map_err(|holder| Error::Busy(holder.pid))?;
+    let listener = Listener::bind(&folder.supervisor_socket())?;
+    let record = folder.record()?;
+    let programs = serde_json::from_slice(&files::read(&folder.programs(), 1 << 20)?);
+    let layout = Layout {
+        programs: programs.map_err(Error::system("read the list of programs"))?,
+        ports: Ports {
+            api: record.api_port,
+            others: ports::pick(PRIVATE_PORTS).ok_or(Error::NoFreePort(PRIVATE_PORTS.start, PRIVATE_PORTS.end))?,
+        },
+        service_networks: Inputs::stored(&folder)?.config(&record)?.service_networks().to_vec(),
+        folder,
+    };
+    files::write(&layout.folder.run(AUDIT_POLICY.0), AUDIT_POLICY.1.as_bytes())?;
+
+    let daemon = Daemon { layout, record, snapshot: watch::Sender::default() };
+    tokio::select! {
+        outcome = daemon.run(termination) => outcome,
+        () = listener.answer(|| serde_json::json!(*daemon.snapshot.borrow()).to_string().into_bytes()) => Ok(()),
+    }
+}
+
+struct Daemon {
+    layout: Layout,
+    record: Record,
+    snapshot: watch::Sender<Snapshot>,
+}
+
+impl Daemon {
+    /// Runs the processes, and all of them anew whenever a certificate has been reissued.
+    async fn run(&self, termination: impl Future<Output = ()>) -> Result<(), Error> {
+        let mut termination = std::pin::pin!(termination);
+        loop {
+            self.snapshot.send_replace(Snapshot { version: garboard_release::VERSION.into(), ..Snapshot::default() });
+            let certificates = self.ensure_credentials()?;
+            let child = |process| Ok(Child { daemon: self, process, probe: Probe::new(&self.layout, process)? });
+            let children = Process::ALL.into_iter().map(child).collect::<Result<Vec<_>, Error>>()?;
+            let stop = watch::Sender::new(false);
+            let decide = async {
+                let goes_on = tokio::select! {
+                    () = &mut termination => Ok(false),
+                    () = self.await_reissue(&certificates) => Ok(true),
+                    Err(error) = self.bootstrap() => Err(error),
+                };
+                tracing::info!("stopping the processes");
+                stop.send_replace(true);
+                goes_on
+            };
+            let (goes_on, _) = tokio::join!(decide, join_all(children.iter().map(|child| child.run(&stop))));
+            if !goes_on? {
+                return Ok(());
+            }
+        }
+    }
+
+    fn ensure_credentials(&self) -> Result<String, Error> {
+        credentials::ensure(&self.layout.folder, &self.record, &self.layout.service_networks, Timestamp::now())
+    }
+
+    async fn await_reissue(&self, certificates: &str) {
+        loop {
+            tokio::time::sleep(CERTIFICATE_CHECK).await;
+            match self.ensure_credentials() {
+                Ok(current) if current != certificates => return,
+                Ok(_) => {}
+                Err(error) => tracing::warn!("cannot check the certificates: {error}"),
+            }
+        }
+    }
+
+    async fn until(&self, holds: impl Fn(&Snapshot) -> bool) {
+        drop(self.snapshot.subscribe().wait_for(holds).await);
+    }
+
+    async fn bootstrap(&self) -> Result<(), Error> {
+        let (folder, record) = (self.layout.folder.clone(), self.record.clone());
+        let sources = tokio::task::spawn_blocking(move || Inputs::stored(&folder)?.sources(&record));
+        let sources = sources.await.map_err(Error::system("load the releases"))??;
+        let client = self.layout.folder.credentials().client(credentials::ADMIN).await;
+        let client = client.map_err(Error::system("bootstrap"))?;
+        self.until(|snapshot| snapshot.is_ready(Process::KubeApiserver)).await;
+
+        let hindered = |hindrances: Vec<Hindrance>| {
+            self.snapshot.send_modify(|snapshot| {
+                snapshot.is_stuck = hindrances.iter().any(|hindrance| hindrance.is_final);
+                snapshot.hindrances = hindrances.into_iter().map(|hindrance| hindrance.message).collect();
+            });
+        };
+        garboard_platform::bootstrap(client, Arc::new(sources), &hindered).await;
+        hindered(Vec::new());
+        tracing::info!("the platform release is applied");
+        self.snapshot.send_modify(|snapshot| snapshot.is_bootstrapped = true);
+        Ok(())
+    }
+}
+
+struct Child<'a> {
+    daemon: &'a Daemon,
+    process: Process,
+    probe: Probe,
+}
+
+impl Child<'_> {
+    async fn run(&self, stop: &watch::Sender<bool>) {
+        let stopping = async || drop(stop.subscribe().wait_for(|stop| *stop).await);
+        tokio::select! {
+            biased;
+            () = stopping() => return,
+            () = self.daemon.until(|snapshot| snapshot.may_start(self.process)) => {}
+        }
+        let its_turn = async {
+            stopping().await;
+            self.daemon.until(|snapshot| snapshot.may_stop(self.process)).await;
+        };
+        supervise::supervise(self, its_turn).await;
+    }
+
+    fn folder(&self) -> &Folder {
+        &self.daemon.layout.folder
+    }
+
+    fn is_first_start_of_etcd(&self) -> bool {
+        self.process == Process::Etcd && self.folder().first_start().exists()
+    }
+}
+
+impl Supervised for Child<'_> {
+    fn name(&self) -> &str {
+        self.process.name()
+    }
+
+    fn log(&self) -> PathBuf {
+        self.folder().log(self.name())
+    }
+
+    fn command(&self) -> io::Result<Command> {
+        // Killed before it has stored its own membership, etcd would never elect a leader. It holds nothing yet.
+        if self.is_first_start_of_etcd() {
+            files::remove(&self.folder().etcd()).map_err(io::Error::other)?;
+        }
+        let (program, arguments) = self.daemon.layout.command(self.process);
+        let mut command = Command::new(process::own_binary());
+        command.args(["run", "child", "--parent", &std::process::id().to_string(), "--roll"]);
+        command.arg(self.folder().children_roll()).arg("--").arg(program).args(arguments);
+        // These would configure the programs behind the command line's back.
+        let is_meddling =
+            |name: &str| ["ETCD_", "KUBERNETES_", "KUBECONFIG"].iter().any(|start| name.starts_with(start));
+        for (name, _) in std::env::vars_os().filter(|(name, _)| is_meddling(&name.to_string_lossy())) {
+            command.env_remove(name);
+        }
+        Ok(command)
+    }
+
+    async fn probe(&self) -> bool {
+        let marker = self.folder().first_start();
+        // The marker must be gone for good before the API server can store anything.
+        let clear = || files::remove(&marker).and_then(|()| files::sync_parent(&marker)).is_ok();
+        self.probe.passes().await && (!self.is_first_start_of_etcd() || clear())
+    }
+
+    fn report(&self, state: &State) {
+        self.daemon.snapshot.send_modify(|snapshot| drop(snapshot.processes.insert(self.process, state.clone())));
+    }
+}

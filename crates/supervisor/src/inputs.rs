@@ -1,0 +1,214 @@
+//! What a cluster is created from. The folder keeps a copy, so the originals may move or change.
+
+use std::path::{Path, PathBuf};
+
+use garboard_api::yaml;
+use garboard_host::files::{self, Limits};
+use garboard_host::{FileError, archive};
+use garboard_release::install_config::InstallConfig;
+use garboard_release::{Bundle, File, LoadError, Payload, Profile, Release, Sources};
+
+use crate::{Error, Folder, Record};
+
+const LIMITS: Limits = Limits { depth: 16, entries: 20_000, file_bytes: yaml::MAX_BYTES, total_bytes: 512 << 20 };
+
+/// Names in the archive.
+const INSTALL_CONFIG: &str = "install-config.yaml";
+const TEMPLATES: &str = "release/manifests/";
+const RELEASE: &str = "release/release-manifests/";
+const MANIFESTS: &str = "manifests/";
+
+/// Something read from the user's files, and where from, for messages.
+struct Given<T> {
+    origin: PathBuf,
+    content: T,
+}
+
+/// The files behind `--install-config`, `--release` and `--manifests`.
+#[derive(Default)]
+pub struct Inputs {
+    install_config: Option<Given<Vec<u8>>>,
+    release: Option<Given<Payload>>,
+    manifests: Option<Given<Vec<File>>>,
+}
+
+/// Reads an install-config. Its warnings come as lines for people.
+pub fn load_install_config(path: &Path) -> Result<(InstallConfig, Vec<String>), Error> {
+    read_install_config(path)?.load()
+}
+
+/// Reads a release from a directory.
+pub fn load_release(path: &Path, profile: Profile) -> Result<Release, Error> {
+    read_payload(path)?.load(profile)
+}
+
+impl Inputs {
+    /// Reads the files that are named.
+    pub fn read(
+        install_config: Option<&Path>,
+        release: Option<&Path>,
+        manifests: Option<&Path>,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            install_config: install_config.map(read_install_config).transpose()?,
+            release: release.map(read_payload).transpose()?,
+            manifests: manifests.map(read_manifests).transpose()?,
+        })
+    }
+
+    /// Checks that a cluster can be made of them. Returns warnings.
+    pub fn check(&self) -> Result<Vec<String>, Error> {
+        let (config, warnings) = self
+            .install_config
+            .as_ref()
+            .map_or(Ok((InstallConfig::minimal(""), Vec::new())), Given::<Vec<u8>>::load)?;
+        let identity =
+            garboard_release::install_config::ClusterIdentity { cluster_id: uuid::Uuid::nil(), api_url: String::new() };
+        self.assemble(config.objects(&identity), semver::Version::new(4, 0, 0))?;
+        Ok(warnings)
+    }
+
+    /// The inputs that `folder` was created from.
+    pub fn stored(folder: &Folder) -> Result<Self, Error> {
+        let path = folder.inputs();
+        let entries =
+            archive::read(&path).map_err(|error| Error::Damaged { path: path.clone(), cause: error.to_string() })?;
+        let (mut install_config, mut payload, mut manifests) = (None, Payload::default(), Vec::new());
+        for (name, bytes) in entries {
+            let lists =
+                [(TEMPLATES, &mut payload.templates), (RELEASE, &mut payload.files), (MANIFESTS, &mut manifests)];
+            match lists.into_iter().find_map(|(prefix, list)| Some((name.strip_prefix(prefix)?, list))) {
+                Some((name, list)) => list.push(File { name: name.into(), bytes }),
+                None if name == INSTALL_CONFIG => install_config = Some(bytes),
+                None => {}
+            }
+        }
+        Ok(Self {
+            install_config: install_config.map(|content| Given { origin: path.join(INSTALL_CONFIG), content }),
+            release: (!payload.files.is_empty()).then(|| Given { origin: path.join(RELEASE), content: payload }),
+            manifests: (!manifests.is_empty()).then(|| Given { origin: path.join(MANIFESTS), content: manifests }),
+        })
+    }
+
+    pub(crate) fn store(&self, folder: &Folder) -> Result<(), FileError> {
+        let release = self
+            .release
+            .iter()
+            .flat_map(|given| [(TEMPLATES, &given.content.templates), (RELEASE, &given.content.files)]);
+        let lists = release.chain(self.manifests.iter().map(|given| (MANIFESTS, &given.content)));
+        let files = lists
+            .flat_map(|(prefix, files)| files.iter().map(move |file| (format!("{prefix}{}", file.name), &*file.bytes)));
+        let install_config = self.install_config.iter().map(|given| (INSTALL_CONFIG.to_owned(), &*given.content));
+        archive::write(&folder.inputs(), install_config.chain(files))
+    }
+
+    /// Fails if any of these inputs means something else than the `stored` one. Those not given are not compared.
+    pub(crate) fn check_same_as(&self, stored: &Self, record: &Record) -> Result<(), Error> {
+        let unchanged = |holds: bool, what: &str| if holds { Ok(()) } else { Err(Error::Unchangeable(what.into())) };
+        if self.install_config.is_some() {
+            unchanged(self.config(record)? == stored.config(record)?, "a different --install-config")?;
+        }
+        match (&self.release, &stored.release) {
+            (Some(given), Some(stored)) if given.content != stored.content => {
+                let [given, stored] = [given, stored].map(|release| release.load(Profile::default()));
+                unchanged(given?.image() == stored?.image(), "a different --release")?;
+            }
+            (Some(_), None) => unchanged(false, "the default release")?,
+            _ => {}
+        }
+        unchanged(self.manifests.is_none() || self.extra()? == stored.extra()?, "different --manifests")
+    }
+
+    pub(crate) fn config(&self, record: &Record) -> Result<InstallConfig, Error> {
+        self.install_config
+            .as_ref()
+            .map_or_else(|| Ok(InstallConfig::minimal(&record.name)), |given| Ok(given.load()?.0))
+    }
+
+    /// What the release engine works from.
+    pub fn sources(&self, record: &Record) -> Result<Sources, Error> {
+        self.assemble(self.config(record)?.objects(&record.identity()), record.kubernetes.openshift())
+    }
+
+    fn assemble(&self, config: Vec<serde_json::Value>, default_version: semver::Version) -> Result<Sources, Error> {
+        let release = self
+            .release
+            .as_ref()
+            .map_or(Ok(Release::empty(default_version)), |given| given.load(Profile::default()))?;
+        let origin = self.manifests.as_ref().map_or(Path::new(""), |given| &given.origin);
+        Sources::new(release, config, self.extra()?).map_err(|error| located(origin, error))
+    }
+
+    fn extra(&self) -> Result<Bundle, Error> {
+        let load =
+            |given: &Given<Vec<File>>| Bundle::load(&given.content).map_err(|error| located(&given.origin, error));
+        self.manifests.as_ref().map_or(Ok(Bundle::default()), load)
+    }
+}
+
+impl Given<Vec<u8>> {
+    fn load(&self) -> Result<(InstallConfig, Vec<String>), Error> {
+        let at = |line, message| LoadError { file: self.origin.display().to_string(), line, message }.to_string();
+        let config =
+            InstallConfig::read(&self.content).map_err(|error| Error::Input(at(error.line, error.to_string())))?;
+        let warnings = config.warnings().iter().map(|warning| at(warning.line, warning.message.clone())).collect();
+        Ok((config, warnings))
+    }
+}
+
+impl Given<Payload> {
+    /// `origin` is the folder of literal files; templates are beside it.
+    fn load(&self, profile: Profile) -> Result<Release, Error> {
+        Release::load(&self.content, profile).map_err(|error| {
+            let is_in = |files: &[File]| files.iter().any(|file| file.name == error.file);
+            let is_template = is_in(&self.content.templates) && !is_in(&self.content.files);
+            located(
+                &if is_template { self.origin.with_file_name(Payload::TEMPLATES) } else { self.origin.clone() },
+                error,
+            )
+        })
+    }
+}
+
+fn located(folder: &Path, error: LoadError) -> Error {
+    Error::Input(LoadError { file: folder.join(&error.file).display().to_string(), ..error }.to_string())
+}
+
+fn unreadable(error: FileError) -> Error {
+    Error::Input(error.to_string())
+}
+
+fn read_install_config(path: &Path) -> Result<Given<Vec<u8>>, Error> {
+    Ok(Given { origin: path.into(), content: files::read(path, yaml::MAX_BYTES).map_err(unreadable)? })
+}
+
+fn read_files(folder: &Path, depth: usize, wanted: fn(&str) -> bool) -> Result<Vec<File>, Error> {
+    let files = files::read_tree(folder, Limits { depth, ..LIMITS }, wanted).map_err(unreadable)?;
+    Ok(files.into_iter().map(|(name, bytes)| File { name, bytes }).collect())
+}
+
+fn read_manifests(folder: &Path) -> Result<Given<Vec<File>>, Error> {
+    Ok(Given { origin: folder.into(), content: read_files(folder, LIMITS.depth, File::is_manifest)? })
+}
+
+/// Takes an image's root, or the flat folder that `oc adm release extract` writes.
+fn read_payload(root: &Path) -> Result<Given<Payload>, Error> {
+    let (literal, templates) = (root.join(Payload::FILES), root.join(Payload::TEMPLATES));
+    let read = |folder: &Path| read_files(folder, 0, Payload::includes);
+    if literal.is_dir() {
+        let templates = if templates.is_dir() { read(&templates)? } else { Vec::new() };
+        Ok(Given { content: Payload { templates, files: read(&literal)? }, origin: literal })
+    } else if root.join(Payload::MARKER).exists() {
+        Ok(Given { content: Payload { templates: Vec::new(), files: read(root)? }, origin: root.into() })
+    } else if root.is_dir() {
+        let (root, files, marker) = (root.display(), Payload::FILES, Payload::MARKER);
+        Err(Error::Input(format!(
+            "{root} is not a release: it has neither {files}/ nor {marker}; name a folder that has"
+        )))
+    } else {
+        let root = root.display();
+        Err(Error::Input(format!(
+            "{root} is not a folder; for an image, first run `oc adm release extract --to DIR IMAGE`"
+        )))
+    }
+}

@@ -1,0 +1,211 @@
+//! Whether a cluster is ready, and if not, why.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use garboard_api::conditions;
+use garboard_api::config::{ClusterOperator, ClusterVersion, Condition};
+use garboard_cluster::{ApiError, Client, Name};
+use garboard_host::{lock, socket};
+use kube::Api;
+use serde::Serialize;
+
+use crate::snapshot::Snapshot;
+use crate::{Error, Folder, Process, Record, credentials};
+
+/// After this many, another attempt is unlikely to go better.
+const HOPELESS_STARTS: u32 = 4;
+
+/// The answer of `status`. It serialises to that command's JSON.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The last part of `dir`.
+    pub name: String,
+    /// The cluster's folder.
+    pub dir: String,
+    /// The administrator's kubeconfig.
+    pub kubeconfig: String,
+    /// Where the API server is.
+    pub api_url: String,
+    /// The minor version of Kubernetes.
+    pub kubernetes: String,
+    /// The cluster release's version, if the API server answers.
+    pub version: Option<String>,
+    /// Whether the supervisor runs.
+    pub running: bool,
+    /// Whether every process serves and the platform release is applied.
+    pub serving: bool,
+    /// Whether the cluster release is applied as well.
+    pub ready: bool,
+    /// Whether it will not become ready until somebody acts.
+    pub stuck: bool,
+    /// The processes that run now.
+    pub processes: Vec<Running>,
+    /// Why it is not ready.
+    pub waiting_for: Vec<String>,
+    /// What is wrong without keeping it from being ready.
+    pub warnings: Vec<String>,
+}
+
+/// A running process.
+#[derive(Clone, Debug, Serialize)]
+pub struct Running {
+    /// Its name, as `logs` takes it.
+    pub name: &'static str,
+    /// Its id.
+    pub pid: u32,
+    /// Whether its last probe passed.
+    pub ready: bool,
+    /// How often the supervisor has had to start it again.
+    pub restarts: u32,
+}
+
+/// What the API server says.
+struct Reports {
+    version: ClusterVersion,
+    operators: [ClusterOperator; 2],
+}
+
+/// Looks at one cluster, as often as asked.
+pub struct Inspector {
+    folder: Folder,
+    record: Record,
+    client: Option<Client>,
+}
+
+impl Inspector {
+    /// For the cluster that must be in `folder`.
+    pub fn new(folder: Folder) -> Result<Self, Error> {
+        Ok(Self { record: folder.record()?, folder, client: None })
+    }
+
+    /// The cluster as it is now.
+    pub async fn status(&mut self) -> Result<Status, Error> {
+        let mut status = Status::unready(&self.folder, &self.record);
+        let Some(holder) = lock::holder(&self.folder.supervisor_lock())? else {
+            status.waiting_for.push("the cluster is stopped; start it with `garboard up`".into());
+            return Ok(status);
+        };
+        let answer = socket::ask(&self.folder.supervisor_socket()).await.ok();
+        let snapshot: Option<Snapshot> = answer.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let supervisor = |pid| Running { name: Process::SUPERVISOR, pid, ready: snapshot.is_some(), restarts: 0 };
+        status.running = true;
+        status.processes.extend(holder.pid.map(supervisor));
+        let Some(snapshot) = snapshot else {
+            status.waiting_for.push("the supervisor does not answer".into());
+            return Ok(status);
+        };
+        status.judge_processes(&snapshot);
+        if snapshot.is_bootstrapped && snapshot.is_ready(Process::KubeApiserver) {
+            match self.reports().await {
+                Ok(reports) => status.judge_reports(&reports),
+                Err(cause) => status.waiting_for.push(cause),
+            }
+        }
+        Ok(status)
+    }
+
+    async fn reports(&mut self) -> Result<Reports, String> {
+        let client = match self.client.take() {
+            Some(client) => client,
+            None => self.folder.credentials().client(credentials::ADMIN).await.map_err(|error| error.to_string())?,
+        };
+        let (versions, operators) = (Api::all(client.clone()), Api::all(client.clone()));
+        let [base, platform] = [Name::Base, Name::Platform].map(|name| operators.get(name.operator()));
+        let all = async { futures::try_join!(versions.get("version"), base, platform) };
+        let answer =
+            tokio::time::timeout(Duration::from_secs(5), all).await.map_err(|_| "the API server does not answer")?;
+        let (version, base, platform) = answer.map_err(|error| ApiError::from(error).to_string())?;
+        self.client = Some(client);
+        Ok(Reports { version, operators: [base, platform] })
+    }
+}
+
+impl Status {
+    fn unready(folder: &Folder, record: &Record) -> Self {
+        let text = |path: PathBuf| path.to_string_lossy().into_owned();
+        Self {
+            name: folder.name(),
+            dir: text(folder.path().into()),
+            kubeconfig: text(folder.kubeconfig()),
+            api_url: record.api_url(),
+            kubernetes: record.kubernetes.to_string(),
+            version: None,
+            running: false,
+            serving: false,
+            ready: false,
+            stuck: false,
+            processes: Vec::new(),
+            waiting_for: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Names a process only if what it needs is ready, so that causes are not buried under their effects.
+    fn judge_processes(&mut self, snapshot: &Snapshot) {
+        for process in Process::ALL {
+            let (name, state) = (process.name(), snapshot.processes.get(&process).cloned().unwrap_or_default());
+            self.processes.extend(state.pid.map(|pid| Running {
+                name,
+                pid,
+                ready: state.is_ready,
+                restarts: state.restarts,
+            }));
+            self.stuck |= state.failed_starts >= HOPELESS_STARTS;
+            if !state.is_ready && snapshot.may_start(process) {
+                self.waiting_for.push(match state.last_exit {
+                    Some(exit) => {
+                        format!("{name} is not ready; it last ended with {exit} (see `garboard logs {name}`)")
+                    }
+                    None => format!("{name} is not ready"),
+                });
+            }
+        }
+        if snapshot.is_ready(Process::KubeApiserver) && !snapshot.is_bootstrapped {
+            self.stuck |= snapshot.is_stuck;
+            self.waiting_for.push("the platform release is not applied yet".into());
+            self.waiting_for.extend(snapshot.hindrances.iter().cloned());
+        }
+        if snapshot.version != garboard_release::VERSION {
+            self.warnings.push(format!(
+                "Garboard {} runs this cluster; `down` and `up` move it to this version",
+                snapshot.version
+            ));
+        }
+    }
+
+    fn judge_reports(&mut self, Reports { version, operators }: &Reports) {
+        for operator in operators {
+            let conditions = operator.status.as_ref().map_or(&[][..], |status| &status.conditions);
+            if !conditions::is_true(conditions, "Available") {
+                let name = operator.metadata.name.as_deref().unwrap_or_default();
+                let why = lines(conditions, "Available").next().unwrap_or_else(|| "it has not reported yet".into());
+                self.waiting_for.push(format!("cluster operator {name} is not available: {why}"));
+            }
+        }
+        let Some(status) =
+            version.status.as_ref().filter(|s| Some(s.observed_generation) >= version.metadata.generation)
+        else {
+            self.waiting_for.push("ClusterVersion has not been acted on yet".into());
+            return;
+        };
+        self.version = Some(status.desired.version.clone());
+        self.serving = self.waiting_for.is_empty();
+
+        let conditions = &status.conditions;
+        let failures = lines(conditions, "Failing").filter(|line| !line.ends_with("preventing progress:"));
+        if conditions::is_true(conditions, "Available") && !conditions::is_true(conditions, "Progressing") {
+            self.warnings.extend(failures);
+        } else {
+            self.waiting_for.extend(lines(conditions, "Progressing").chain(failures));
+        }
+        self.ready = self.waiting_for.is_empty();
+    }
+}
+
+/// The lines of a condition's message, without their bullets.
+fn lines<'a>(conditions: &'a [Condition], type_: &str) -> impl Iterator<Item = String> + use<'a> {
+    let message = conditions::find(conditions, type_).and_then(|condition| condition.message.as_deref());
+    message.into_iter().flat_map(str::lines).map(|line| line.trim_start_matches("* ").to_owned())
+}
