@@ -7,6 +7,7 @@ mod merge;
 use serde_json::{Value, json};
 
 pub use self::desired::{Owner, ProxySettings};
+pub use self::health::nudged;
 use crate::graph::Mode;
 use crate::{Problem, Reason, Source, Task, digest};
 

@@ -120,13 +120,10 @@ mod tests {
     /// Format 1 as released. It must stay readable, digests of identities included.
     #[test]
     fn format_1_is_read_and_written() {
-        let stored = r#"{"completed":"f","created":["KEY"],"format":1,"included":[],"release":"r","residues":{}}"#;
+        let stored =
+            r#"{"completed":"f","created":["38a79f2155495439"],"format":1,"included":[],"release":"r","residues":{}}"#;
         let ledger = Ledger::from_json(stored).unwrap();
-        assert!(
-            ledger.was_created(&ObjectId::new("", "Namespace", "", "demo")),
-            "{}",
-            key(&ObjectId::new("", "Namespace", "", "demo"))
-        );
+        assert!(ledger.was_created(&ObjectId::new("", "Namespace", "", "demo")));
         assert_eq!(ledger.to_json(), stored);
     }
 

@@ -59,7 +59,7 @@ impl Problem {
     /// Whether trying again may help although the object has not changed.
     pub fn is_worth_retrying(&self) -> bool {
         use Reason::*;
-        matches!(self.reason, Invalid | Forbidden | TypeMissing | NamespaceMissing | Failed)
+        matches!(self.reason, Invalid | Forbidden | TypeMissing | NamespaceMissing | Failed | Pending)
     }
 
     /// Whether a change to the object `changed` may have mended it.

@@ -7,13 +7,14 @@ use futures::StreamExt;
 use garboard_cluster::{Backoff, Client, Objects};
 use garboard_release::apply::Context;
 use garboard_release::graph::{Chain, Mode, Stage};
-use garboard_release::{Ledger, ObjectId, Problem, Source, Task};
+use garboard_release::{Ledger, ObjectId, Problem, Reason, Source, Task};
 use tokio::time::Instant;
 
-use super::attempt::{Attempt, attempt, gvk};
+use super::attempt::{Attempt, attempt, gvk, nudge};
 use super::watches::{Change, Target};
 
 const CHAINS_AT_ONCE: usize = 16;
+const STALLED: Duration = Duration::from_secs(3);
 const RETRY: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(60));
 
 /// How an object was left.
@@ -32,6 +33,12 @@ struct Memo {
 pub(super) struct Tally {
     pub done: usize,
     pub problems: Vec<(Problem, Duration)>,
+}
+
+impl Memo {
+    fn is_stalled(&self) -> bool {
+        self.problem.as_ref().is_some_and(|problem| problem.reason == Reason::Pending) && self.since.elapsed() > STALLED
+    }
 }
 
 pub(super) struct Applier {
@@ -98,10 +105,12 @@ impl Applier {
         let holds = |problem: &Option<Problem>| problem.as_ref().is_some_and(|problem| problem.holds_dependants(order));
         let mut reached = Vec::new();
         for &task in chain {
-            let memo = self.memos.get(&self.key(task)).filter(|memo| memo.due.is_none_or(|due| due > Instant::now()));
-            let (is_held, fresh) = match memo {
-                Some(memo) => (holds(&memo.problem), None),
-                None => {
+            let (is_held, fresh) = match self.memos.get(&self.key(task)) {
+                Some(memo) if memo.due.is_none_or(|due| due > Instant::now()) => (holds(&memo.problem), None),
+                memo => {
+                    if memo.is_some_and(Memo::is_stalled) {
+                        nudge(&self.objects, task).await;
+                    }
                     let fresh = attempt(&self.objects, task, ledger.residue(task.manifest.id()), context).await;
                     (holds(&fresh.problem), Some(fresh))
                 }
@@ -120,7 +129,9 @@ impl Applier {
         let (since, mut retry) = match self.memos.get(&key) {
             Some(old) if reason(&old.problem) == reason(&problem) => (old.since, old.retry),
             _ => {
-                problem.iter().for_each(|problem| tracing::info!("{}", problem.message));
+                // Every new CRD is pending for a moment.
+                let news = problem.iter().filter(|problem| problem.reason != Reason::Pending);
+                news.for_each(|problem| tracing::info!("{}", problem.message));
                 (now, RETRY)
             }
         };

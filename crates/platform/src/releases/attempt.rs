@@ -81,6 +81,15 @@ async fn converge(
     Ok(Some(Problem::unapplied(&task.manifest, Reason::Failed, "it keeps changing; is another controller writing it?")))
 }
 
+/// Prods the API server about an object that has been pending for long. Whether that helped, the next attempt tells.
+pub(super) async fn nudge(objects: &Objects, task: &Task) -> Option<()> {
+    let id = task.manifest.id();
+    let at = objects.known(&gvk(task))?.locate(&id.namespace, &id.name);
+    let nudged = apply::nudged(id, &objects.get(&at).await.ok()??)?;
+    tracing::info!("nudging {id}");
+    objects.replace_status(&at, &nudged).await.ok().map(drop)
+}
+
 /// Garboard's own custom resources, which are created moments after their CRDs while `up` waits.
 fn is_on_startup_path(task: &Task) -> bool {
     matches!(task.source, Source::Platform | Source::Config) && task.manifest.id().group.ends_with(".openshift.io")

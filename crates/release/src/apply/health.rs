@@ -45,6 +45,19 @@ fn crd(id: &ObjectId, live: &Value) -> Option<Problem> {
     (!is_established).then(|| Problem::new(id, Reason::Pending, format!("{id} is not established yet")))
 }
 
+/// `live` with a harmless change to its status, if it is a CRD whose names are accepted but which is not established.
+///
+/// An API server that is killed between those two steps takes the second only when the CRD next changes, or after five
+/// minutes. It then overwrites the changed message.
+pub fn nudged(id: &ObjectId, live: &Value) -> Option<Value> {
+    let mut crd = (id.is_crd() && condition(live, "NamesAccepted")["status"] == "True").then(|| live.clone())?;
+    let mut conditions = crd.pointer_mut("/status/conditions")?.as_array_mut()?.iter_mut();
+    let established =
+        conditions.find(|condition| condition["type"] == "Established" && condition["status"] != "True")?;
+    established["message"] = format!("still waiting at version {}", live["metadata"]["resourceVersion"]).into();
+    Some(crd)
+}
+
 fn deployment(id: &ObjectId, live: &Value, has_nodes: bool) -> Option<Problem> {
     let [failure, progressing, available] = ["ReplicaFailure", "Progressing", "Available"].map(|t| condition(live, t));
     let stuck = |condition| explained(format!("{id} cannot roll out"), condition);

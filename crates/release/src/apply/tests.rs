@@ -186,6 +186,18 @@ fn a_status_is_written_only_where_there_is_none() {
 }
 
 #[test]
+fn only_a_crd_that_is_halfway_established_is_nudged() {
+    let crd = task(object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "a"));
+    let is_nudged = |(names, established): (&str, &str)| {
+        let conditions =
+            json!([{"type": "NamesAccepted", "status": names}, {"type": "Established", "status": established}]);
+        let live = with(created(&crd), json!({"status": {"conditions": conditions}}));
+        nudged(crd.manifest.id(), &live).is_some_and(|changed| changed != live)
+    };
+    assert_eq!([("True", "False"), ("True", "True"), ("False", "False")].map(is_nudged), [true, false, false]);
+}
+
+#[test]
 fn operators_are_judged_in_upstreams_order() {
     let operator = object("config.openshift.io/v1", "ClusterOperator", "", "o");
     let versions = |version| json!([{"name": "operator", "version": version}]);
