@@ -5,6 +5,7 @@ mod down;
 mod env;
 mod logs;
 mod plan;
+mod programs;
 mod run;
 mod status;
 mod up;
@@ -28,6 +29,8 @@ pub enum Command {
     Logs(logs::Logs),
     /// Print KUBECONFIG and PATH for a shell: eval "$(garboard env)".
     Env(env::Env),
+    /// Find etcd, Kubernetes and oc, and download what is missing. `up` does this for you.
+    Programs(programs::Programs),
     /// Print every CRD.
     Crds(crds::Crds),
     /// Work with releases.
@@ -53,6 +56,7 @@ impl Command {
             Self::List(command) => command.run().await?,
             Self::Logs(command) => command.run().await?,
             Self::Env(command) => command.run()?,
+            Self::Programs(command) => command.run().await?,
             Self::Crds(command) => command.run()?,
             Self::Release(Release::Plan(command)) => command.run()?,
             Self::Run(command) => command.run().await?,

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use clap::Args;
-use garboard_images::programs::{Finder, KubernetesVersion};
+use garboard_images::programs::KubernetesVersion;
 use garboard_supervisor::{Folder, Inputs, Inspector, Session, Status, Wishes};
 use jiff::SignedDuration;
 
 use crate::output::{self, Output};
-use crate::place::{self, Which};
+use crate::place::Which;
 use crate::{BadInput, progress};
 
 #[derive(Args)]
@@ -65,8 +65,7 @@ impl Up {
         let inputs = Inputs::read(self.install_config.as_deref(), self.release.as_deref(), self.manifests.as_deref())?;
         inputs.check()?.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
         let wishes = Wishes { inputs, kubernetes: self.kubernetes, api_port: self.api_port };
-        let kubernetes = wishes.kubernetes_for(&folder)?;
-        let programs = Finder::from_env(place::cache()?)?.ensure(kubernetes, &progress::Downloads::default()).await?;
+        let programs = super::programs::ensure(wishes.kubernetes_for(&folder)?).await?;
         let session = Session::open(folder.clone(), &wishes, programs)?;
         if !self.foreground {
             return self.bring_up(session, &folder).await;
