@@ -1,3 +1,63 @@
-//! Runs Garboard's tests and benchmarks.
+//! Runs Garboard's tests and benchmarks: `cargo xtask test [FILTER]`, `cargo xtask bench`.
 
-fn main() {}
+#[cfg(test)]
+mod layers;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+const KUBERNETES_VERSIONS: [&str; 2] = ["1.34", "1.33"];
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.split_first() {
+        Some((task, rest)) if task == "test" => test(rest),
+        Some((task, rest)) if task == "bench" => {
+            run(cargo().args(["bench", "--locked", "--bench", "*", "--"]).args(rest))
+        }
+        _ => bail!("usage: cargo xtask test [FILTER] | cargo xtask bench"),
+    }
+}
+
+/// Installs the programs first, so that the tests themselves reach nothing but loopback.
+fn test(arguments: &[String]) -> Result<()> {
+    let cargo_test = ["test", "--locked", "--workspace"];
+    run(cargo().args(cargo_test).arg("--no-run"))?;
+    let target = metadata()?["target_directory"].as_str().map(String::from).context("cargo names no target folder")?;
+    for version in KUBERNETES_VERSIONS {
+        run(Command::new(Path::new(&target).join("debug/garboard")).args(["programs", "--kubernetes", version]))?;
+    }
+    if std::env::var_os("GARBOARD_CORPUS").is_none() {
+        eprintln!("GARBOARD_CORPUS is not set, so the tests on upstream's samples and cases are skipped.");
+    }
+    run(cargo().args(cargo_test).args(["--no-fail-fast", "--"]).args(arguments))
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    // `cargo run` describes this package in the environment, and build scripts that see that change run again.
+    let is_about_xtask = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in std::env::vars_os().filter(|(name, _)| is_about_xtask(&name.to_string_lossy())) {
+        command.env_remove(name);
+    }
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(status.success(), "{:?} ended with {status}", command.get_program());
+    Ok(())
+}
+
+fn output(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} ended with {}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+fn metadata() -> Result<Value> {
+    Ok(serde_json::from_str(&output(cargo().args(["metadata", "--no-deps", "--format-version", "1"]))?)?)
+}

@@ -1,0 +1,13 @@
+//! Drives the built binary and the real `oc` against real clusters. One binary, so that tests can share them.
+
+#![cfg(test)]
+
+mod crashes;
+mod drift;
+mod fresh_cluster;
+mod harness;
+mod lifecycle;
+mod plan;
+mod refusals;
+mod samples;
+mod updates;
