@@ -134,7 +134,8 @@ impl Store {
             files::write(&path, &stored)?;
             return Ok(key);
         }
-        let key = KeyPair::generate()?;
+        // rcgen's default is P-384, which costs etcd 3.4 three seconds of handshakes at every start.
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
         write(&path, key.serialize_pem().as_bytes())?;
         Ok(key)
     }
