@@ -4,6 +4,7 @@ mod applier;
 mod attempt;
 mod engine;
 mod ledger;
+mod memo;
 mod watches;
 
 use std::sync::Arc;
@@ -59,7 +60,7 @@ pub(crate) async fn keep_applied(client: Client, sources: Arc<Sources>, reporter
                 engine.next_retry().map_or(resync, |retry| retry.min(resync))
             }
             Err(error) => {
-                if error.is_final() {
+                if error.is_final() || error.is_denial() {
                     reporter.report(Health::Unavailable(error.to_string()));
                 }
                 if !error.is_lost_race() {

@@ -1,6 +1,6 @@
 //! Manifests read from files, kept out of reach until a selection has judged them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -129,15 +129,26 @@ impl Bundle {
         })
     }
 
+    /// The objects that only capabilities keep out of the cluster, with why.
+    pub(crate) fn withheld<'a>(&'a self, selection: &'a Selection) -> BTreeMap<&'a ObjectId, Exclusion> {
+        let withheld = self.judge(selection, Source::Cluster).filter_map(|verdict| match verdict {
+            Verdict::Excluded { id, why: why @ Exclusion::Capabilities { .. }, .. } => Some((id, why)),
+            _ => None,
+        });
+        let mut withheld: BTreeMap<_, _> = withheld.collect();
+        self.included(selection, Source::Cluster).for_each(|manifest| drop(withheld.remove(manifest.id())));
+        withheld
+    }
+
     /// The manifests of one object, as data from which a selection is made.
     pub(crate) fn describing<'a>(&'a self, id: &'a ObjectId) -> impl Iterator<Item = &'a Manifest> {
-        self.manifests.iter().map(Arc::as_ref).filter(move |manifest| manifest.id() == id)
+        self.manifests.iter().map(Arc::as_ref).filter(move |manifest| manifest.id().is_named_by(id))
     }
 
     /// This bundle with each of `others` laid over the manifest of the same object, if it has one.
     pub(crate) fn overlaid<'a>(mut self, others: impl Iterator<Item = &'a Arc<Manifest>>) -> Self {
         for other in others {
-            if let Some(manifest) = self.manifests.iter_mut().find(|manifest| manifest.id() == other.id()) {
+            if let Some(manifest) = self.manifests.iter_mut().find(|manifest| manifest.id().is_named_by(other.id())) {
                 *manifest = Arc::new(manifest.overlaid(other));
             }
         }

@@ -17,6 +17,8 @@ pub struct Ledger {
     release: String,
     /// Its selected objects, for telling which capabilities the next release must switch on.
     included: BTreeSet<String>,
+    /// The enabled capabilities, which would otherwise go with a deleted ClusterVersion.
+    capabilities: BTreeSet<String>,
     /// The fingerprint of the last work that was completed.
     completed: Option<String>,
     /// The `--manifests` objects that have been created, and so never will be again.
@@ -70,6 +72,10 @@ impl Ledger {
         self.included.contains(&key(id))
     }
 
+    pub(crate) fn capabilities(&self) -> &BTreeSet<String> {
+        &self.capabilities
+    }
+
     pub(crate) fn completed(&self) -> Option<&str> {
         self.completed.as_deref()
     }
@@ -79,6 +85,7 @@ impl Ledger {
     pub fn begin(&mut self, release: &Release, work: &Work) {
         let present = work.cluster.iter().filter(|task| task.manifest.deletion().is_none());
         self.release = release.image().into();
+        self.capabilities.clone_from(&work.selection.capabilities().enabled);
         self.included = present.map(|task| key(task.manifest.id())).collect();
         let wanted: BTreeSet<_> = work.tasks().map(|task| key(task.manifest.id())).collect();
         self.residues.retain(|key, _| wanted.contains(key));
@@ -120,8 +127,7 @@ mod tests {
     /// Format 1 as released. It must stay readable, digests of identities included.
     #[test]
     fn format_1_is_read_and_written() {
-        let stored =
-            r#"{"completed":"f","created":["38a79f2155495439"],"format":1,"included":[],"release":"r","residues":{}}"#;
+        let stored = r#"{"capabilities":["Build"],"completed":"f","created":["38a79f2155495439"],"format":1,"included":[],"release":"r","residues":{}}"#;
         let ledger = Ledger::from_json(stored).unwrap();
         assert!(ledger.was_created(&ObjectId::new("", "Namespace", "", "demo")));
         assert_eq!(ledger.to_json(), stored);

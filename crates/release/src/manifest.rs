@@ -49,6 +49,12 @@ impl ObjectId {
         self.group_kind() == ("config.openshift.io", "ClusterOperator")
     }
 
+    /// Whether `other` names this object. A manifest may give a namespace to a kind that has none.
+    pub(crate) fn is_named_by(&self, other: &Self) -> bool {
+        (self.group_kind(), &self.name) == (other.group_kind(), &other.name)
+            && (self.namespace.is_empty() || self.namespace == other.namespace)
+    }
+
     /// `namespace/name`, or the name alone.
     pub fn path(&self) -> String {
         if self.namespace.is_empty() { self.name.clone() } else { format!("{}/{}", self.namespace, self.name) }

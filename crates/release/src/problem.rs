@@ -14,6 +14,8 @@ pub enum Reason {
     TypeMissing,
     /// The object's namespace does not exist.
     NamespaceMissing,
+    /// Something else undoes every repair.
+    Contested,
     /// Any other failed request.
     Failed,
     /// The API server has yet to finish with the object: a new CRD, or a deletion.
@@ -56,10 +58,16 @@ impl Problem {
         Self::new(manifest.id(), reason, format!("Could not apply {} ({}): {cause}", manifest.id(), manifest.file()))
     }
 
+    /// Every repair of `manifest`'s object is undone.
+    pub fn contested(manifest: &Manifest) -> Self {
+        let cause = "something else keeps changing or deleting it; stop that, or mark it unmanaged in spec.overrides";
+        Self::unapplied(manifest, Reason::Contested, cause)
+    }
+
     /// Whether trying again may help although the object has not changed.
     pub fn is_worth_retrying(&self) -> bool {
         use Reason::*;
-        matches!(self.reason, Invalid | Forbidden | TypeMissing | NamespaceMissing | Failed | Pending)
+        matches!(self.reason, Invalid | Forbidden | TypeMissing | NamespaceMissing | Contested | Failed | Pending)
     }
 
     /// Whether a change to the object `changed` may have mended it.

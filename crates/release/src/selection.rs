@@ -14,10 +14,9 @@ use uuid::Uuid;
 pub use self::gates::{GateChoice, Gates};
 pub use self::profile::Profile;
 pub use self::rules::Exclusion;
-use crate::bundle::{Bundle, Verdict};
 use crate::capability::{self, UnknownName};
 use crate::install_config::{ClusterIdentity, InstallConfig};
-use crate::{ObjectId, Release, Source};
+use crate::{ObjectId, Release};
 
 /// The version operator enables this capability whether or not it is asked for.
 const ALWAYS_ENABLED: &str = "Ingress";
@@ -132,23 +131,15 @@ impl Selection {
     /// The selection after a move to `release`: a capability that it puts on an object which the cluster `already_has`
     /// is switched on, even one that Garboard has never heard of, so that no running component is abandoned.
     pub fn keeping(mut self, release: &Release, already_has: impl Fn(&ObjectId) -> bool) -> Self {
-        for name in self.capabilities_withholding(&release.bundle, already_has) {
+        let withheld = release.bundle.withheld(&self).into_iter().filter(|(id, _)| already_has(id));
+        let needed = withheld.flat_map(|(_, why)| match why {
+            Exclusion::Capabilities { disabled, unknown } => [disabled, unknown].concat(),
+            Exclusion::Other(_) => Vec::new(),
+        });
+        for name in needed.collect::<Vec<_>>() {
             self.capabilities.enable_unasked(&name);
         }
         self
-    }
-
-    fn capabilities_withholding(&self, bundle: &Bundle, already_has: impl Fn(&ObjectId) -> bool) -> Vec<String> {
-        let still_included: BTreeSet<_> = bundle.included(self, Source::Cluster).map(|m| m.id()).collect();
-        let withheld = bundle.judge(self, Source::Cluster).filter_map(|verdict| match verdict {
-            Verdict::Excluded { id, why: Exclusion::Capabilities { disabled, unknown }, .. }
-                if already_has(id) && !still_included.contains(id) =>
-            {
-                Some([disabled, unknown].concat())
-            }
-            _ => None,
-        });
-        withheld.flatten().collect()
     }
 
     /// The resolved capabilities.

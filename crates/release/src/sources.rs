@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use garboard_api::config::{ClusterVersion, FeatureGate};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::bundle::{Bundle, LoadError};
+use crate::bundle::{Bundle, LoadError, Verdict};
 use crate::capability::UnknownName;
 use crate::selection::Request;
 use crate::supplant::Supplanter;
@@ -17,7 +18,7 @@ use crate::{Ledger, Manifest, ObjectId, Release, Selection, digest, platform};
 const INSTALL_CONFIG: &str = "install-config";
 
 /// Where a manifest comes from, which decides how it is kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
 pub enum Source {
     /// The platform release: kept as written.
     Platform,
@@ -27,6 +28,11 @@ pub enum Source {
     Extra,
     /// The cluster release: kept as written, and owned by ClusterVersion.
     Cluster,
+}
+
+impl Source {
+    /// In the order in which they are applied.
+    pub const ALL: [Self; 4] = [Self::Platform, Self::Config, Self::Extra, Self::Cluster];
 }
 
 /// One object to bring about.
@@ -77,7 +83,8 @@ impl Sources {
     /// What the cluster selects: by its live objects, or by those that it is about to get.
     pub fn selection(&self, live: Live<'_>, ledger: &Ledger) -> Result<Selection, UnknownName> {
         let version = live.version.unwrap_or(&self.first_version);
-        let request = Request::of_cluster(version, live.features.unwrap_or(&self.first_features));
+        let mut request = Request::of_cluster(version, live.features.unwrap_or(&self.first_features));
+        request.once_enabled.extend(ledger.capabilities().iter().cloned());
         let selection = Selection::new(request, &self.release)?;
         if ledger.is_for(&self.release) {
             return Ok(selection);
@@ -88,20 +95,40 @@ impl Sources {
     /// The tasks that `selection` makes of the sources.
     pub fn work(&self, selection: Selection) -> Work {
         let supplanter = Supplanter::new(&self.platform, &selection);
-        let tasks = |bundle: &Bundle, source: Source| {
-            let wanted = |id: &ObjectId| match source {
-                Source::Platform | Source::Config => true,
-                Source::Extra => supplanter.reason(id).is_none() && self.config.describing(id).next().is_none(),
-                Source::Cluster => supplanter.reason(id).is_none(),
-            };
-            one_per_object(bundle.included(&selection, source).filter(|manifest| wanted(manifest.id())), source)
-        };
-        let platform = tasks(&self.platform, Source::Platform);
-        let config = tasks(&self.config, Source::Config);
-        let extra = tasks(&self.extra, Source::Extra);
-        let cluster = tasks(&self.release.bundle, Source::Cluster);
+        let tasks = |bundle: &Bundle, source: Source| one_per_object(bundle.included(&selection, source), source);
+        let (platform, config) = (tasks(&self.platform, Source::Platform), tasks(&self.config, Source::Config));
+        let extra = one_per_object(self.judge_extra(&selection).into_iter().flatten(), Source::Extra);
+        let mut cluster = tasks(&self.release.bundle, Source::Cluster);
+        cluster.retain(|task| supplanter.reason(task.manifest.id()).is_none());
         let fingerprint = digest::short(&json!([self.release.image(), selection.fingerprint()]));
         Work { selection, fingerprint, platform, config, extra, cluster }
+    }
+
+    /// A line for each `--manifests` object that a new cluster does not get, with why.
+    pub fn extra_left_out(&self) -> Result<Vec<String>, UnknownName> {
+        let selection = self.selection(Live::default(), &Ledger::default())?;
+        Ok(self.judge_extra(&selection).into_iter().filter_map(Result::err).collect())
+    }
+
+    /// Each `--manifests` object that is to be created, or why it is not. Those laid over the configuration are neither.
+    fn judge_extra<'a>(&'a self, selection: &'a Selection) -> Vec<Result<&'a Arc<Manifest>, String>> {
+        let supplanter = Supplanter::new(&self.platform, selection);
+        // A copy of a release's object needs that object's capability, even if it has lost the annotation.
+        let withheld = self.release.bundle.withheld(selection);
+        let left_out =
+            |id: &ObjectId, file: &str, why: &dyn Display| Err(format!("{id} ({file}) is not created: {why}"));
+        let verdicts = self.extra.judge(selection, Source::Extra).filter_map(|verdict| match verdict {
+            Verdict::Excluded { id, file, why } => Some(left_out(id, file, &why)),
+            Verdict::Included(manifest) if self.config.describing(manifest.id()).next().is_some() => None,
+            Verdict::Included(manifest) => {
+                Some(match (supplanter.reason(manifest.id()), withheld.get(manifest.id())) {
+                    (Some(why), _) => left_out(manifest.id(), manifest.file(), &why),
+                    (_, Some(why)) => left_out(manifest.id(), manifest.file(), why),
+                    (None, None) => Ok(manifest),
+                })
+            }
+        });
+        verdicts.collect()
     }
 }
 

@@ -23,6 +23,7 @@ use crate::{Error, Folder, Inputs, Process, Record, credentials};
 
 /// Apart from the range of API servers, whose ports are free while their clusters are stopped.
 const PRIVATE_PORTS: Range<u16> = 25000..30000;
+const PLATFORM_PATIENCE: Duration = Duration::from_secs(15);
 const CERTIFICATE_CHECK: Duration = Duration::from_secs(60);
 
 /// Keeps the cluster in `folder` running until this process is asked to end.
@@ -70,7 +71,7 @@ impl Daemon {
                 let goes_on = tokio::select! {
                     () = &mut termination => Ok(false),
                     () = self.await_reissue(&certificates) => Ok(true),
-                    Err(error) = self.bootstrap() => Err(error),
+                    Err(error) = self.keep_bootstrapped() => Err(error),
                 };
                 tracing::info!("stopping the processes");
                 stop.send_replace(true);
@@ -100,6 +101,18 @@ impl Daemon {
 
     async fn until(&self, holds: impl Fn(&Snapshot) -> bool) {
         drop(self.snapshot.subscribe().wait_for(holds).await);
+    }
+
+    /// A `platform` that stays unready may have lost its permissions, which only bootstrap can give back.
+    async fn keep_bootstrapped(&self) -> Result<(), Error> {
+        let is_ready = |snapshot: &Snapshot| snapshot.is_ready(Process::Platform);
+        self.bootstrap().await?;
+        loop {
+            self.until(|snapshot| !is_ready(snapshot)).await;
+            if tokio::time::timeout(PLATFORM_PATIENCE, self.until(is_ready)).await.is_err() {
+                self.bootstrap().await?;
+            }
+        }
     }
 
     async fn bootstrap(&self) -> Result<(), Error> {

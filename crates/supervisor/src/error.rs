@@ -12,7 +12,7 @@ pub enum Error {
     Input(String),
     #[error("there is no cluster at {}; create one with `garboard up`", .0.display())]
     NoCluster(PathBuf),
-    #[error("{} is not a Garboard cluster, and not an empty folder; name a new or empty one", .0.display())]
+    #[error("{} is not a Garboard cluster, so it is left alone; name a cluster's folder, or a new or empty one", .0.display())]
     Foreign(PathBuf),
     #[error("{} has format {found}, and this Garboard reads up to {known}; use a newer Garboard", path.display())]
     NewerFormat { path: PathBuf, found: u32, known: u32 },

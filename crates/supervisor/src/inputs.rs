@@ -58,13 +58,14 @@ impl Inputs {
 
     /// Checks that a cluster can be made of them. Returns warnings.
     pub fn check(&self) -> Result<Vec<String>, Error> {
-        let (config, warnings) = self
+        let (config, mut warnings) = self
             .install_config
             .as_ref()
             .map_or(Ok((InstallConfig::minimal(""), Vec::new())), Given::<Vec<u8>>::load)?;
         let identity =
             garboard_release::install_config::ClusterIdentity { cluster_id: uuid::Uuid::nil(), api_url: String::new() };
-        self.assemble(config.objects(&identity), semver::Version::new(4, 0, 0))?;
+        let sources = self.assemble(config.objects(&identity), semver::Version::new(4, 0, 0))?;
+        warnings.extend(sources.extra_left_out().map_err(|error| Error::Input(error.to_string()))?);
         Ok(warnings)
     }
 

@@ -199,6 +199,8 @@ impl Status {
             self.warnings.extend(failures);
         } else {
             self.waiting_for.extend(lines(conditions, "Progressing").chain(failures));
+            let reason = conditions::find(conditions, "Failing").and_then(|failing| failing.reason.as_deref());
+            self.stuck |= self.serving && reason == Some("UpdatePayloadResourceInvalid");
         }
         self.ready = self.waiting_for.is_empty();
     }

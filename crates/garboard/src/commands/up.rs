@@ -132,7 +132,7 @@ impl Up {
     fn explain(&self, status: &Status) -> String {
         let flag = self.which.flag();
         let headline = match status.stuck {
-            true => "the cluster cannot start".into(),
+            true => "the cluster cannot become ready".into(),
             false => format!(
                 "the cluster is not ready after {:#}",
                 SignedDuration::try_from(self.timeout).unwrap_or_default()
@@ -142,7 +142,10 @@ impl Up {
             true => "Without --foreground it would be left running, for you to look into.".into(),
             false => format!("It is left running: see `garboard status{flag}`, or stop it with `garboard down{flag}`."),
         };
-        format!("{headline}\n{}\n{next}", output::list("Waiting for", &status.waiting_for))
+        let again = format!(
+            "If one of your files is at fault, correct it and begin again with `garboard down --delete{flag}`."
+        );
+        format!("{headline}\n{}\n{next}\n{again}", output::list("Waiting for", &status.waiting_for))
     }
 }
 

@@ -88,6 +88,7 @@ fn a_program_that_cannot_start_is_quoted_without_waiting_for_the_timeout() {
     fs::set_permissions(cluster.scratch.join("programs/etcd"), fs::Permissions::from_mode(0o755)).unwrap();
     let programs =
         format!("{}/programs:{}", cluster.scratch.display(), std::env::var("GARBOARD_PROGRAMS").unwrap_or_default());
-    let ran = cluster.garboard(&["up"]).env("GARBOARD_PROGRAMS", programs).run().fails(1, "the cluster cannot start");
+    let ran =
+        cluster.garboard(&["up"]).env("GARBOARD_PROGRAMS", programs).run().fails(1, "the cluster cannot become ready");
     assert!(ran.err.contains("etcd is not ready; it last ended with exit status: 1: out of inodes"), "{}", ran.err);
 }

@@ -109,19 +109,44 @@ fn overrides_a_new_release_and_a_deleted_cluster_version_lose_nothing() {
     let is_new = |live: &Value| {
         live["metadata"]["uid"] != version["metadata"]["uid"] && condition(live, "Available")["status"] == "True"
     };
-    let owner = cluster.await_object("clusterversion version", is_new)["metadata"]["uid"].clone();
+    let recreated = cluster.await_object("clusterversion version", is_new);
+    assert_eq!(recreated["status"]["capabilities"], version["status"]["capabilities"]);
+    let owner = recreated["metadata"]["uid"].clone();
     let config = format!("configs.{} cluster", groups[1]);
     cluster.await_object(&config, |config| config["metadata"]["ownerReferences"][0]["uid"] == owner);
     assert_eq!(cluster.get("cm users-data -n demo")["data"]["key"], "precious");
 }
 
 #[test]
-fn an_error_stops_its_own_chain_only() {
+fn a_fight_is_slowed_and_reported_and_lost_permissions_come_back() {
+    // The garbage collector deletes it as often as it is created.
+    let mut orphan = config_map("default/orphan", "1");
+    orphan["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "v1", "kind": "Secret", "name": "gone", "uid": "gone"}]);
+    let ingress =
+        object("config.openshift.io/v1", "Ingress", "cluster", json!({"spec": {"appsDomain": "released.example.com"}}));
+    let cluster = prepared(&[("10_a", orphan), ("10_a", ingress)], &namespace("unrelated"));
+    cluster.garboard(&[UP, &["--no-wait"]].concat()).run().ok();
+    await_condition(&cluster, "Failing", "UpdatePayloadResourceConflict");
+    assert!(cluster.writes().iter().filter(|event| event["objectRef"]["name"] == "orphan").count() < 60);
+    assert_eq!(cluster.get("ingress.config cluster")["spec"]["appsDomain"], "released.example.com");
+
+    cluster.oc("delete cm release-ledger -n garboard-system --wait=false").ok();
+    cluster.await_object("cm release-ledger -n garboard-system", Value::is_object);
+
+    cluster.oc("delete clusterrolebinding system:garboard:release-applier --wait=false").ok();
+    cluster.oc("annotate clusterversion version touched=yes").ok();
+    cluster.await_object("clusterrolebinding system:garboard:release-applier", Value::is_object);
+    cluster.await_object("co garboard-platform", |operator| condition(operator, "Available")["status"] == "True");
+}
+
+#[test]
+fn an_invalid_object_stops_its_own_chain_only_and_up_says_so_at_once() {
     let invalid = object("v1", "Service", "default/broken", json!({"spec": {"ports": [{"port": -1}]}}));
     let objects =
         [("10_a", invalid), ("10_a", config_map("default/held", "1")), ("20_b", config_map("default/free", "1"))];
     let cluster = prepared(&objects, &namespace("unrelated"));
-    cluster.garboard(&[UP, &["--no-wait"]].concat()).run().ok();
+    cluster.garboard(UP).run().fails(1, "the cluster cannot become ready");
     let failing = condition(&await_condition(&cluster, "Failing", "UpdatePayloadResourceInvalid"), "Failing");
     assert!(
         failing["message"]

@@ -4,29 +4,20 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use futures::StreamExt;
-use garboard_cluster::{Backoff, Client, Objects};
+use garboard_cluster::{Client, Objects};
 use garboard_release::apply::Context;
 use garboard_release::graph::{Chain, Mode, Stage};
 use garboard_release::{Ledger, ObjectId, Problem, Reason, Source, Task};
 use tokio::time::Instant;
 
 use super::attempt::{Attempt, attempt, gvk, nudge};
+use super::memo::Memo;
 use super::watches::{Change, Target};
 
 const CHAINS_AT_ONCE: usize = 16;
-const STALLED: Duration = Duration::from_secs(3);
-const RETRY: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(60));
 
-/// How an object was left.
-struct Memo {
-    version: Option<String>,
-    problem: Option<Problem>,
-    /// Since when it has had a problem of this reason.
-    since: Instant,
-    retry: Backoff,
-    /// When to look at it again although nothing has been heard.
-    due: Option<Instant>,
-}
+/// Two sources may hold one object, and ask different things of it.
+type Key = (Source, ObjectId);
 
 /// What a run over some stages came to.
 #[derive(Default)]
@@ -35,17 +26,11 @@ pub(super) struct Tally {
     pub problems: Vec<(Problem, Duration)>,
 }
 
-impl Memo {
-    fn is_stalled(&self) -> bool {
-        self.problem.as_ref().is_some_and(|problem| problem.reason == Reason::Pending) && self.since.elapsed() > STALLED
-    }
-}
-
 pub(super) struct Applier {
     objects: Objects,
-    memos: HashMap<ObjectId, Memo>,
+    memos: HashMap<Key, Memo>,
     /// The objects that the current pass has reached.
-    reached: HashSet<ObjectId>,
+    reached: HashSet<Key>,
 }
 
 impl Applier {
@@ -71,11 +56,8 @@ impl Applier {
                     ledger.note_residue(task.manifest.id(), attempt.residue.clone());
                     if task.source == Source::Extra && attempt.problem.is_none() {
                         ledger.note_created(task.manifest.id());
-                        // The cluster release may have the same object, and has yet to look at it.
-                        self.memos.remove(&key);
-                    } else {
-                        self.remember(key.clone(), attempt);
                     }
+                    self.remember(task, attempt);
                 }
                 match self.memos.get(&key) {
                     Some(Memo { problem: Some(problem), since, .. }) => {
@@ -106,9 +88,9 @@ impl Applier {
         let mut reached = Vec::new();
         for &task in chain {
             let (is_held, fresh) = match self.memos.get(&self.key(task)) {
-                Some(memo) if memo.due.is_none_or(|due| due > Instant::now()) => (holds(&memo.problem), None),
+                Some(memo) if memo.due().is_none_or(|due| due > Instant::now()) => (holds(&memo.problem), None),
                 memo => {
-                    if memo.is_some_and(Memo::is_stalled) {
+                    if memo.is_some_and(|memo| memo.is_stalled(Instant::now())) {
                         nudge(&self.objects, task).await;
                     }
                     let fresh = attempt(&self.objects, task, ledger.residue(task.manifest.id()), context).await;
@@ -123,29 +105,25 @@ impl Applier {
         reached
     }
 
-    fn remember(&mut self, key: ObjectId, Attempt { version, problem, .. }: Attempt) {
-        let now = Instant::now();
-        let reason = |problem: &Option<Problem>| problem.as_ref().map(|problem| problem.reason);
-        let (since, mut retry) = match self.memos.get(&key) {
-            Some(old) if reason(&old.problem) == reason(&problem) => (old.since, old.retry),
-            _ => {
-                // Every new CRD is pending for a moment.
-                let news = problem.iter().filter(|problem| problem.reason != Reason::Pending);
-                news.for_each(|problem| tracing::info!("{}", problem.message));
-                (now, RETRY)
-            }
-        };
-        let due = problem.as_ref().is_some_and(Problem::is_worth_retrying).then(|| now + retry.fail());
-        self.memos.insert(key, Memo { version, problem, since, retry, due });
+    fn remember(&mut self, task: &Task, attempt: Attempt) {
+        let (key, now) = (self.key(task), Instant::now());
+        let memo = Memo::after(self.memos.get(&key), &task.manifest, attempt, now);
+        // Every new CRD is pending for a moment.
+        if let Some(problem) =
+            memo.problem.as_ref().filter(|problem| memo.since == now && problem.reason != Reason::Pending)
+        {
+            tracing::info!("{}", problem.message);
+        }
+        self.memos.insert(key, memo);
     }
 
     /// The task's object as a watch names it: a manifest may give a namespace to a kind that has none.
-    fn key(&self, task: &Task) -> ObjectId {
+    fn key(&self, task: &Task) -> Key {
         let mut id = task.manifest.id().clone();
         if self.objects.known(&gvk(task)).is_some_and(|kind| !kind.namespaced) {
             id.namespace.clear();
         }
-        id
+        (task.source, id)
     }
 
     /// Ends a pass. Objects that it did not reach are looked at afresh when one does.
@@ -156,8 +134,8 @@ impl Applier {
 
     /// Has the next pass look again at the objects that `suspect` picks. Returns whether there are any.
     pub(super) fn doubt(&mut self, suspect: impl Fn(&ObjectId, Option<&Problem>) -> bool) -> bool {
-        let suspects = self.memos.iter_mut().filter(|(id, memo)| suspect(id, memo.problem.as_ref()));
-        suspects.map(|(_, memo)| (memo.due, memo.retry) = (Some(Instant::now()), RETRY)).count() > 0
+        let suspects = self.memos.iter_mut().filter(|((_, id), memo)| suspect(id, memo.problem.as_ref()));
+        suspects.map(|(_, memo)| memo.doubt(Instant::now())).count() > 0
     }
 
     /// Takes in what a watch saw. Returns whether a pass is needed.
@@ -165,8 +143,11 @@ impl Applier {
         match change {
             Change::Listed { group, kind } => self.doubt(|id, _| id.group_kind() == (group, kind)),
             Change::Object { id, version } => {
-                let stale = self.memos.get_mut(id).filter(|memo| memo.version != *version);
-                let is_stale = stale.map(|memo| memo.due = Some(Instant::now())).is_some();
+                let mut is_stale = false;
+                for source in Source::ALL {
+                    let stale = self.memos.get_mut(&(source, id.clone())).filter(|memo| memo.version != *version);
+                    is_stale |= stale.map(|memo| memo.doubt(Instant::now())).is_some();
+                }
                 let is_prerequisite = id.is_crd() || id.is_namespace();
                 (is_prerequisite && self.doubt(|_, problem| problem.is_some_and(|problem| problem.awaits(id))))
                     || is_stale
@@ -176,7 +157,7 @@ impl Applier {
 
     /// When the first object is due another look.
     pub(super) fn next_due(&self) -> Option<Instant> {
-        self.memos.values().filter_map(|memo| memo.due).min()
+        self.memos.values().filter_map(Memo::due).min()
     }
 
     /// What to watch for `task`, if its kind is served.

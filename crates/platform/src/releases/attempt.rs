@@ -16,6 +16,7 @@ pub(super) struct Attempt {
     /// What to note in the ledger.
     pub residue: Option<String>,
     pub problem: Option<Problem>,
+    pub has_written: bool,
 }
 
 pub(super) fn gvk(task: &Task) -> GroupVersionKind {
@@ -25,7 +26,7 @@ pub(super) fn gvk(task: &Task) -> GroupVersionKind {
 
 /// Brings one object as near to its manifest as it can be brought now.
 pub(super) async fn attempt(objects: &Objects, task: &Task, residue: Option<&str>, context: &Context) -> Attempt {
-    let mut state = Attempt { version: None, residue: residue.map(String::from), problem: None };
+    let mut state = Attempt { version: None, residue: residue.map(String::from), problem: None, has_written: false };
     let outcome =
         match objects.discover(&gvk(task)).await {
             Ok(Some(kind)) if kind.namespaced && task.manifest.id().namespace.is_empty() => Ok(Some(
@@ -71,6 +72,7 @@ async fn converge(
             Ok(stored) => {
                 tracing::info!("{verb} {id}");
                 state.residue = apply::residue(task, &stored, context);
+                state.has_written = true;
                 Some(stored)
             }
             Err(error) if error.is_conflict() => objects.get(at).await?,
@@ -78,7 +80,7 @@ async fn converge(
             Err(error) => return Err(error),
         };
     }
-    Ok(Some(Problem::unapplied(&task.manifest, Reason::Failed, "it keeps changing; is another controller writing it?")))
+    Ok(Some(Problem::contested(&task.manifest)))
 }
 
 /// Prods the API server about an object that has been pending for long. Whether that helped, the next attempt tells.

@@ -40,6 +40,11 @@ impl Error {
         !matches!(self, Self::Api(_))
     }
 
+    /// Whether the applier has lost its permissions.
+    pub(super) fn is_denial(&self) -> bool {
+        matches!(self, Self::Api(error) if matches!(error.code(), Some(401 | 403)))
+    }
+
     pub(super) fn is_lost_race(&self) -> bool {
         matches!(self, Self::Api(error) if error.is_conflict())
     }
@@ -98,7 +103,8 @@ impl Engine {
         self.applier.end_pass();
         let is_kept = |task: &&Task| task.source != Source::Extra || !self.ledger.was_created(task.manifest.id());
         let tasks = start.work.tasks().filter(is_kept).filter_map(|task| self.applier.target(task));
-        self.targets = tasks.chain(inputs().map(|resource| Target { resource, namespace: None })).collect();
+        let inputs = inputs().map(|resource| Target { resource, namespace: None });
+        self.targets = tasks.chain(inputs).chain([LedgerStore::target()]).collect();
         outcome
     }
 
@@ -236,7 +242,8 @@ impl Engine {
             Change::Object { id, .. } => id.group_kind(),
             Change::Listed { group, kind } => (group.as_str(), kind.as_str()),
         };
-        self.applier.note(change) || (group == "config.openshift.io" && inputs().iter().any(|input| input.kind == kind))
+        let is_input = group == "config.openshift.io" && inputs().iter().any(|input| input.kind == kind);
+        self.applier.note(change) | self.store.note(change) | is_input
     }
 
     pub(super) fn doubt_all(&mut self) {

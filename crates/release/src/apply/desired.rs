@@ -6,7 +6,7 @@ use garboard_api::config::ProxyStatus;
 use serde_json::{Value, json};
 
 use super::Context;
-use crate::{Source, Task};
+use crate::{Manifest, Source, Task};
 
 /// Metadata that describes one stored copy. People paste it in with objects taken from other clusters.
 const SERVER_METADATA: [&str; 7] =
@@ -49,8 +49,11 @@ pub(super) fn object(task: &Task, context: &Context) -> Result<Value, String> {
     if id.is_cluster_operator() && !object["spec"].is_object() {
         object["spec"] = json!({});
     }
-    // Deleting ClusterVersion must not take a CRD or a namespace, with users' data in it, along.
-    let may_be_owned = task.source == Source::Cluster && !id.is_crd() && !id.is_namespace();
+    if let Some(annotations) = object["metadata"].get_mut("annotations").and_then(Value::as_object_mut) {
+        // It comes along with an exported Deployment, and is the controller manager's to count.
+        annotations.remove("deployment.kubernetes.io/revision");
+    }
+    let may_be_owned = task.source == Source::Cluster && !holds_users_data(manifest);
     set_owner(&mut object["metadata"], context.owner.as_ref().filter(|_| may_be_owned));
     if id.group_kind() == ("", "Secret") {
         fold_string_data(&mut object);
@@ -59,6 +62,14 @@ pub(super) fn object(task: &Task, context: &Context) -> Result<Value, String> {
         inject_proxy(&mut object, containers, &context.proxy)?;
     }
     Ok(object)
+}
+
+/// Deleting ClusterVersion must not take these along.
+fn holds_users_data(manifest: &Manifest) -> bool {
+    let id = manifest.id();
+    let is_storage =
+        matches!(id.group_kind(), ("", "PersistentVolume" | "PersistentVolumeClaim") | ("apps", "StatefulSet"));
+    id.is_crd() || id.is_namespace() || is_storage || manifest.is_create_only()
 }
 
 pub(super) fn is_cluster_version(reference: &Value) -> bool {

@@ -49,10 +49,12 @@ fn deployment() -> Value {
 }
 
 #[test]
-fn cluster_version_owns_all_but_crds_namespaces_and_what_names_another_owner() {
+fn cluster_version_owns_all_but_users_data_and_what_names_another_owner() {
     let owner = |body| created(&task(body))["metadata"]["ownerReferences"][0]["uid"].clone();
     let map = object("v1", "ConfigMap", "demo", "a");
     assert_eq!(owner(map.clone()), "cv");
+    assert_eq!(owner(annotated(map.clone(), "release.openshift.io/create-only", "true")), Value::Null);
+    assert_eq!(owner(object("v1", "PersistentVolumeClaim", "demo", "a")), Value::Null);
     assert_eq!(owner(with(map, json!({"metadata": {"ownerReferences": [{"uid": "other"}]}}))), "other");
     assert_eq!(owner(object("v1", "Namespace", "", "a")), Value::Null);
     assert_eq!(owner(object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "a")), Value::Null);

@@ -32,6 +32,17 @@ fn bootstrap_and_the_controller_withhold_the_same_objects_from_both_sources() {
     assert_ne!(first.fingerprint, later.fingerprint);
 }
 
+#[test]
+fn an_extra_copy_without_the_annotation_is_withheld_too_and_all_that_is_left_out_is_named() {
+    let plain = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "machines");
+    let extra = [unannotated(plain.clone()), object("v1", "Namespace", "", "openshift-config")];
+    let sources = sources(release("1.0.0", &[annotated(plain, CAPABILITY, "MachineAPI")]), &extra);
+    assert_eq!(first_work(&sources).extra, []);
+    let reasons: Vec<_> =
+        sources.extra_left_out().unwrap().iter().map(|line| line.rsplit(": ").next().unwrap().to_owned()).collect();
+    assert_eq!(reasons, ["capability MachineAPI is disabled", "the platform release has it"]);
+}
+
 /// OCPBUGS-2125.
 #[test]
 fn a_capability_put_on_a_running_component_is_enabled_even_if_unknown() {
@@ -55,7 +66,7 @@ fn a_capability_put_on_a_running_component_is_enabled_even_if_unknown() {
 fn an_extra_cluster_version_is_laid_over_the_install_configs() {
     let entry = json!({"group": "", "kind": "ConfigMap", "namespace": "demo", "name": "mine", "unmanaged": true});
     let overlay = with(
-        object("config.openshift.io/v1", "ClusterVersion", "", "version"),
+        object("config.openshift.io/v1", "ClusterVersion", "stray", "version"),
         json!({"spec": {"overrides": [entry]}}),
     );
     let objects = [

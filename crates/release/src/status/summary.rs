@@ -70,6 +70,7 @@ fn reason_names(reason: Reason) -> (&'static str, &'static str) {
         Reason::Forbidden => always("UpdatePayloadResourceForbidden"),
         Reason::TypeMissing => always("UpdatePayloadResourceTypeMissing"),
         Reason::NamespaceMissing => always("UpdatePayloadResourceNotFound"),
+        Reason::Contested => always("UpdatePayloadResourceConflict"),
         Reason::Failed | Reason::Pending => always("UpdatePayloadFailed"),
         Reason::WorkloadNotProgressing => always("WorkloadNotProgressing"),
         Reason::WorkloadNotAvailable => always("WorkloadNotAvailable"),
