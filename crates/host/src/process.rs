@@ -62,6 +62,12 @@ fn open_roll(roll: &Path) -> Result<File, FileError> {
     files::private().read(true).write(true).open(roll).doing("open", roll)
 }
 
+/// Whether the process runs. A zombie does not.
+pub fn is_alive(process: u32) -> bool {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
+    stat.rsplit_once(") ").is_some_and(|(_, fields)| !fields.starts_with(['Z', 'X']))
+}
+
 /// Sends a signal. A process that has already ended is no error.
 pub fn signal(process: u32, signal: Signal) -> io::Result<()> {
     match pid(process).map(|process| kill_process(process, signal)) {

@@ -222,7 +222,7 @@ pub async fn stop(folder: &Folder) -> Result<bool, Error> {
     let pid = holder.pid.ok_or_else(|| Error::Lingering(path.clone()))?;
     for (signal, patience) in [(Signal::TERM, ORDERLY_STOP), (Signal::KILL, LAST_BREATH)] {
         process::signal(pid, signal).map_err(Error::system("stop the supervisor"))?;
-        if until(patience, || Ok(lock::holder(&path)? != Some(holder))).await? {
+        if until(patience, || Ok(lock::holder(&path)? != Some(holder) && !process::is_alive(pid))).await? {
             return await_children(folder).await.map(|()| true);
         }
     }

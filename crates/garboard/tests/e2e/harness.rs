@@ -10,6 +10,7 @@ use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
+pub use garboard_host::process::is_alive;
 use serde_json::Value;
 
 /// Well under the engine's three-minute resync, so that only a watch can meet it.
@@ -122,11 +123,6 @@ pub fn can_run(command: &[&str]) -> bool {
 
 pub fn kill(pid: u32) {
     garboard_host::process::signal(pid, garboard_host::process::Signal::KILL).unwrap();
-}
-
-/// Whether the process runs. A zombie does not.
-pub fn is_alive(pid: u32) -> bool {
-    std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
 /// The condition of that type on an object, or null.
