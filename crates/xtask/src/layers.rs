@@ -17,7 +17,7 @@ enum Layer {
 fn layer(package: &str) -> Layer {
     match package.trim_start_matches("garboard-") {
         "api" => Layer::Types,
-        "release" => Layer::Decisions,
+        "policy" | "release" => Layer::Decisions,
         "cluster" | "host" | "images" => Layer::Effects,
         "base" | "platform" => Layer::Processes,
         "supervisor" => Layer::Supervisor,

@@ -1,0 +1,4 @@
+//! Decides who may run what: UID ranges, SCCs, pod-security levels and cluster quotas.
+
+pub mod namespace;
+pub mod rbac;

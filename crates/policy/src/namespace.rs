@@ -1,0 +1,55 @@
+//! What policy reads of a namespace, and which namespaces it leaves alone.
+
+use std::collections::BTreeMap;
+
+/// The annotation with a namespace's user IDs.
+pub const UID_RANGE: &str = "openshift.io/sa.scc.uid-range";
+/// The annotation with its group IDs.
+pub const SUPPLEMENTAL_GROUPS: &str = "openshift.io/sa.scc.supplemental-groups";
+/// The annotation with its SELinux level.
+pub const MCS: &str = "openshift.io/sa.scc.mcs";
+
+/// Namespaces in which neither SCCs nor cluster quotas are enforced: upstream's, and Garboard's own.
+pub const EXEMPT_NAMES: [&str; 7] =
+    ["default", "garboard-system", "kube-public", "kube-system", "openshift", "openshift-infra", "openshift-node"];
+/// The label, and its values, that exempt a namespace from both.
+pub const RUN_LEVEL: (&str, &[&str]) = ("openshift.io/run-level", &["0", "1"]);
+/// The label, and its value, that exempt a namespace from SCCs alone.
+pub const NO_SCCS: (&str, &[&str]) = ("security.openshift.io/disable-securitycontextconstraints", &["true"]);
+
+/// A namespace, as far as policy looks.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Namespace {
+    /// Its name.
+    pub name: String,
+    /// Its labels.
+    pub labels: BTreeMap<String, String>,
+    /// Its annotations.
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl Namespace {
+    /// The value of an annotation.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    /// The value of a label.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    fn has(&self, (key, values): (&str, &[&str])) -> bool {
+        self.label(key).is_some_and(|value| values.contains(&value))
+    }
+
+    /// Whether cluster quotas refuse nothing here.
+    pub fn is_exempt_from_quotas(&self) -> bool {
+        EXEMPT_NAMES.contains(&self.name.as_str()) || self.has(RUN_LEVEL)
+    }
+
+    /// Whether pods here are admitted without an SCC.
+    pub fn is_exempt_from_sccs(&self) -> bool {
+        self.is_exempt_from_quotas() || self.has(NO_SCCS)
+    }
+}
