@@ -8,6 +8,7 @@ use crate::{cargo, metadata, output};
 enum Layer {
     Types,
     Decisions,
+    Keys,
     Effects,
     Processes,
     Supervisor,
@@ -18,6 +19,7 @@ fn layer(package: &str) -> Layer {
     match package.trim_start_matches("garboard-") {
         "api" => Layer::Types,
         "policy" | "release" => Layer::Decisions,
+        "pki" => Layer::Keys,
         "cluster" | "host" | "images" => Layer::Effects,
         "base" | "platform" => Layer::Processes,
         "supervisor" => Layer::Supervisor,
