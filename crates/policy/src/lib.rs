@@ -1,4 +1,5 @@
 //! Decides who may run what: UID ranges, SCCs, pod-security levels and cluster quotas.
 
 pub mod namespace;
+pub mod pod_security;
 pub mod rbac;
