@@ -75,6 +75,8 @@ impl Reporter {
 pub struct Component {
     /// Where it answers `/healthz` and `/readyz`, over plain HTTP.
     pub health_address: SocketAddr,
+    /// Where it answers the API server. Replicas on one machine may share it.
+    pub serve_address: SocketAddr,
     /// The namespace of its Lease.
     pub namespace: String,
     /// Its name in the Lease. A replica that keeps its name across a restart leads again at once.
@@ -82,8 +84,15 @@ pub struct Component {
 }
 
 impl Component {
-    /// Runs `work` whenever this replica leads, and drops it when the lead is lost. Returns only if it cannot serve.
-    pub async fn run(&self, name: Name, client: Client, work: impl AsyncFn(&Reporter)) -> Result<(), RunError> {
+    /// Once this replica is `prepared`, runs `work` whenever it leads, and drops that when the lead is lost.
+    /// Returns only if it cannot serve.
+    pub async fn run(
+        &self,
+        name: Name,
+        client: Client,
+        prepared: impl Future<Output = ()>,
+        work: impl AsyncFn(&Reporter),
+    ) -> Result<(), RunError> {
         let reporter = Reporter::default();
         let probed = reporter.clone();
         let probes =
@@ -94,10 +103,14 @@ impl Component {
         let election = Election::new(client.clone(), &self.namespace, name.operator());
         let operator = Operator::new(client.clone(), name.operator());
         let lead = async {
+            prepared.await;
             loop {
-                let won = election.win(&self.holder).await;
+                let won = election.win(&self.holder, || reporter.report(Health::Working("Standing by".into()))).await;
+                reporter.0.send_replace(None);
                 tracing::info!("leading as {}", self.holder);
                 tokio::select! {
+                    // After a pause, the deadline must be noticed before the work gets to write anything.
+                    biased;
                     () = election.hold(&self.holder, won) => tracing::warn!("lost the lease; standing by"),
                     () = operator.report(reporter.0.subscribe()) => {}
                     () = self.watch_over(name.peer(), &client) => {}

@@ -43,13 +43,15 @@ impl Election {
         Self { api: Api::namespaced(client, namespace), name: name.into() }
     }
 
-    /// Returns once `holder` has the lease, with the time from which that counts.
-    pub(crate) async fn win(&self, holder: &str) -> Instant {
+    /// Returns once `holder` has the lease, with the time from which that counts. Meanwhile it calls `standing_by`
+    /// whenever it finds that another has.
+    pub(crate) async fn win(&self, holder: &str, standing_by: impl Fn()) -> Instant {
         let (mut sighting, mut retry, mut warned) = (Sighting::default(), RETRY, false);
         loop {
             let began = Instant::now();
             match timeout(DEADLINE, self.claim(holder, &mut sighting)).await {
                 Ok(Ok(true)) => return began,
+                Ok(Ok(false)) => standing_by(),
                 Ok(Err(error)) if !std::mem::replace(&mut warned, true) => {
                     tracing::warn!("cannot take lease {} yet: {error}", self.name);
                 }

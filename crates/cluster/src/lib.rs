@@ -1,18 +1,24 @@
 //! Talks to a Kubernetes API server: clients, discovery, watches, leases and status.
 
 mod backoff;
+pub mod cache;
 mod client;
 mod component;
 mod error;
+mod keep;
 mod lease;
 mod objects;
 mod operator;
+pub mod rbac;
+mod serving;
 pub mod watch;
 
 pub use backoff::Backoff;
 pub use client::{ConnectError, Credentials, connect};
 pub use component::{Component, Name, Reporter, RunError};
 pub use error::ApiError;
+pub use keep::keep;
 pub use kube::Client;
 pub use objects::{Kind, Location, Objects};
 pub use operator::Health;
+pub use serving::Server;

@@ -55,8 +55,7 @@ impl Operator {
 
     /// Keeps the status what `health` says, whoever else writes it. Nothing is written before there is news.
     pub(crate) async fn report(&self, mut health: Receiver<Option<Health>>) {
-        let only_this = watch::Config::default().fields(&format!("metadata.name={}", self.name));
-        let mut changes = watch::follow(self.api.clone(), only_this);
+        let mut changes = watch::follow_one(self.api.clone(), self.name);
         let mut retry = RETRY;
         loop {
             let current = health.borrow_and_update().clone();

@@ -8,6 +8,7 @@ use kube::runtime::watcher;
 pub use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
+use tokio::sync::watch::Receiver;
 
 use crate::Backoff;
 
@@ -43,4 +44,25 @@ where
         }
     });
     events.boxed()
+}
+
+/// The present value of `receiver`, if it has one, and each later one.
+pub fn values<T: Clone + Send + Sync + 'static>(
+    mut receiver: Receiver<Option<T>>,
+) -> impl Stream<Item = T> + Send + Unpin {
+    receiver.mark_changed();
+    let changes = futures::stream::unfold(receiver, async |mut receiver| {
+        receiver.changed().await.ok()?;
+        let value = receiver.borrow_and_update().clone();
+        Some((value, receiver))
+    });
+    changes.filter_map(std::future::ready).boxed()
+}
+
+/// The events of one object.
+pub fn follow_one<K>(api: Api<K>, name: &str) -> impl Stream<Item = Event<K>> + Send + Unpin + use<K>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    follow(api, Config::default().fields(&format!("metadata.name={name}")))
 }

@@ -21,5 +21,5 @@ pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER];
 pub async fn run(component: &Component, credentials: &Credentials, sources: Sources) -> Result<(), RunError> {
     let (sources, applier) = (Arc::new(sources), credentials.client(RELEASE_APPLIER).await?);
     let work = async |reporter: &_| releases::keep_applied(applier.clone(), sources.clone(), reporter).await;
-    component.run(Name::Platform, credentials.client(STATUS).await?, work).await
+    component.run(Name::Platform, credentials.client(STATUS).await?, async {}, work).await
 }

@@ -17,6 +17,7 @@ macro_rules! embedded {
 const FILES: &[(&str, &str)] = &embedded![
     "0000_10_garboard_00_namespaces.yaml",
     "0000_10_garboard_10_rbac.yaml",
+    "0000_10_garboard_20_base.yaml",
     "0000_20_garboard-operators_00_clusteroperators.yaml",
 ];
 

@@ -15,13 +15,13 @@ pub(crate) const AUDIT_POLICY: (&str, &str) = ("audit-policy.yaml", include_str!
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ports {
     pub api: u16,
-    pub others: [u16; 6],
+    pub others: [u16; 8],
 }
 
 impl Ports {
     /// Where the process serves, or answers probes.
     pub(crate) fn of(self, process: Process) -> u16 {
-        let [etcd, _, controller_manager, scheduler, base, platform] = self.others;
+        let [etcd, controller_manager, scheduler, base, platform, ..] = self.others;
         match process {
             Process::Etcd => etcd,
             Process::KubeApiserver => self.api,
@@ -32,8 +32,14 @@ impl Ports {
         }
     }
 
-    fn etcd_peer(self) -> u16 {
-        self.others[1]
+    /// A second port: etcd's for peers, and those on which Garboard's processes answer the API server.
+    fn second(self, process: Process) -> u16 {
+        let [.., etcd, base, platform] = self.others;
+        match process {
+            Process::Base => base,
+            Process::Platform => platform,
+            _ => etcd,
+        }
     }
 }
 
@@ -75,7 +81,7 @@ impl Layout {
 
     fn etcd(&self) -> Arguments {
         let (pki, name) = (self.folder.pki(), serving(Process::Etcd));
-        let (clients, peers) = (local_url(self.ports.of(Process::Etcd)), local_url(self.ports.etcd_peer()));
+        let (clients, peers) = (local_url(self.ports.of(Process::Etcd)), local_url(self.ports.second(Process::Etcd)));
         let arguments = Arguments::default()
             .with("name", "garboard")
             .with("data-dir", self.folder.etcd())
@@ -166,6 +172,7 @@ impl Layout {
         Arguments(vec!["run".into(), process.name().into()])
             .with("dir", self.folder.path())
             .with("health-address", format!("127.0.0.1:{}", self.ports.of(process)))
+            .with("serve-address", format!("127.0.0.1:{}", self.ports.second(process)))
             .with("holder", "supervised")
     }
 }

@@ -78,7 +78,7 @@ pub(crate) fn ensure(
         [(API_TO_ETCD, &etcd), (SUPERVISOR_TO_ETCD, &etcd), (FRONT_PROXY, &front_proxy)]
             .map(|(name, authority)| (name.to_owned(), client(name, None), authority)),
     );
-    for process in Process::ALL.into_iter().filter(|process| !process.needs_bootstrap()) {
+    for process in Process::ALL.into_iter().filter(|process| !process.is_garboard()) {
         let authority = if process == Process::Etcd { &etcd } else { &cluster };
         leaves.push((serving(process), server(process, service_networks), authority));
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use garboard_host::lock::Lock;
@@ -24,6 +24,7 @@ use crate::{Error, Folder, Inputs, Process, Record, credentials};
 /// Apart from the range of API servers, whose ports are free while their clusters are stopped.
 const PRIVATE_PORTS: Range<u16> = 25000..30000;
 const PLATFORM_PATIENCE: Duration = Duration::from_secs(15);
+const SLOW_BOOTSTRAP: Duration = Duration::from_secs(5);
 const CERTIFICATE_CHECK: Duration = Duration::from_secs(60);
 
 /// Keeps the cluster in `folder` running until this process is asked to end.
@@ -92,7 +93,7 @@ impl Daemon {
         loop {
             tokio::time::sleep(CERTIFICATE_CHECK).await;
             match self.ensure_credentials() {
-                Ok(current) if current != certificates => return,
+                Ok(current) if current != certificates => return tracing::info!("certificates have been reissued"),
                 Ok(_) => {}
                 Err(error) => tracing::warn!("cannot check the certificates: {error}"),
             }
@@ -123,8 +124,10 @@ impl Daemon {
         let client = client.map_err(Error::system("bootstrap"))?;
         self.until(|snapshot| snapshot.is_ready(Process::KubeApiserver)).await;
 
+        let began = Instant::now();
         let hindered = |hindrances: Vec<Hindrance>| {
             self.snapshot.send_modify(|snapshot| {
+                snapshot.is_bootstrap_slow = began.elapsed() > SLOW_BOOTSTRAP;
                 snapshot.is_stuck = hindrances.iter().any(|hindrance| hindrance.is_final);
                 snapshot.hindrances = hindrances.into_iter().map(|hindrance| hindrance.message).collect();
             });

@@ -52,8 +52,8 @@ impl Process {
         }
     }
 
-    /// Whether it also waits for the platform release, which gives it its permissions.
-    pub(crate) fn needs_bootstrap(self) -> bool {
+    /// Whether it is this binary.
+    pub(crate) fn is_garboard(self) -> bool {
         matches!(self, Self::Base | Self::Platform)
     }
 }

@@ -16,6 +16,8 @@ pub(crate) struct Snapshot {
     /// The processes that have been started at least once.
     pub processes: BTreeMap<Process, State>,
     pub is_bootstrapped: bool,
+    /// Whether bootstrap is taking much longer than it should.
+    pub is_bootstrap_slow: bool,
     /// Why it is not.
     pub hindrances: Vec<String>,
     /// Whether one of those will not pass by itself.
@@ -29,7 +31,13 @@ impl Snapshot {
 
     pub(crate) fn may_start(&self, process: Process) -> bool {
         process.needs().is_none_or(|needed| self.is_ready(needed))
-            && (self.is_bootstrapped || !process.needs_bootstrap())
+            && match process {
+                // On a resumed cluster, bootstrap may itself be waiting for base's admission.
+                Process::Base => self.is_bootstrapped || self.is_bootstrap_slow,
+                // No object of a release may get in ahead of admission.
+                Process::Platform => self.is_bootstrapped && self.is_ready(Process::Base),
+                _ => true,
+            }
     }
 
     /// Whether no process that needs this one is still running.

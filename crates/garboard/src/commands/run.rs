@@ -51,6 +51,9 @@ pub struct Replica {
     /// Where to answer /healthz and /readyz.
     #[arg(long, value_name = "ADDRESS")]
     health_address: SocketAddr,
+    /// Where to answer the API server. Replicas on one machine may share it.
+    #[arg(long, value_name = "ADDRESS")]
+    serve_address: SocketAddr,
     /// This replica's name in the Lease. No two that run at once may share one.
     #[arg(long, value_name = "NAME")]
     holder: String,
@@ -59,8 +62,11 @@ pub struct Replica {
 impl Replica {
     fn start(self) -> Result<(Folder, Component)> {
         log_to(std::io::stderr);
-        let Self { dir, health_address, holder } = self;
-        Ok((Folder::at(&dir)?, Component { health_address, holder, namespace: garboard_release::NAMESPACE.into() }))
+        let Self { dir, health_address, serve_address, holder } = self;
+        Ok((
+            Folder::at(&dir)?,
+            Component { health_address, serve_address, holder, namespace: garboard_release::NAMESPACE.into() },
+        ))
     }
 }
 

@@ -1,0 +1,198 @@
+//! An HTTPS server for the API server to call, which needs nobody else for its certificate.
+//!
+//! The replicas of a process share one authority, kept in a Secret. Each signs a certificate for itself in memory and
+//! renews it as it ages, so renewal takes no agreement and does not change what the API server has to trust.
+
+use std::error::Error;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use futures::{Stream, StreamExt};
+use garboard_pki::{Authority, Key, Subject};
+use jiff::Timestamp;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{ObjectMeta, PostParams};
+use kube::{Api, Client};
+use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::watch::{Receiver, Sender};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+
+use crate::{ApiError, Backoff, RunError, watch};
+
+const RENEWAL_CHECK: Duration = Duration::from_secs(3600);
+const HANDSHAKE: Duration = Duration::from_secs(10);
+const RETRY: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
+
+/// One replica's HTTPS server.
+pub struct Server {
+    secrets: Api<Secret>,
+    secret: &'static str,
+    subject: Subject,
+    authority: Sender<Option<String>>,
+    config: Sender<Option<Arc<ServerConfig>>>,
+    is_listening: Sender<bool>,
+}
+
+impl Server {
+    /// A server that is known by `hosts`, and whose authority is in the Secret of that name.
+    pub fn new(client: Client, namespace: &str, secret: &'static str, hosts: Vec<String>) -> Self {
+        Self {
+            secrets: Api::namespaced(client, namespace),
+            secret,
+            subject: Subject { name: secret.into(), hosts, ..Subject::default() },
+            authority: Sender::default(),
+            config: Sender::default(),
+            is_listening: Sender::default(),
+        }
+    }
+
+    /// What the API server has to trust, in PEM: now, and whenever that changes.
+    pub fn authority(&self) -> impl Stream<Item = String> + Unpin + use<> {
+        watch::values(self.authority.subscribe())
+    }
+
+    /// Returns once it takes connections.
+    pub async fn listening(&self) {
+        drop(self.is_listening.subscribe().wait_for(|is_listening| *is_listening).await);
+    }
+
+    /// Serves `router` once it is `prepared`. Until then the port stays closed, so that other replicas get the calls.
+    pub async fn serve(
+        &self,
+        address: SocketAddr,
+        router: Router,
+        prepared: impl Future<Output = ()>,
+    ) -> Result<(), RunError> {
+        let serve = async {
+            let mut config = self.config.subscribe();
+            prepared.await;
+            drop(config.wait_for(Option::is_some).await);
+            let listener = Listener { socket: bind(address)?, config, handshakes: JoinSet::new() };
+            self.is_listening.send_replace(true);
+            axum::serve(listener, router).await
+        };
+        tokio::select! {
+            served = serve => served.map_err(|error| RunError::Serve(address, error)),
+            () = self.keep_certified() => Ok(()),
+        }
+    }
+
+    async fn keep_certified(&self) {
+        let mut events = watch::follow_one(self.secrets.clone(), self.secret);
+        let mut retry = RETRY;
+        loop {
+            let pause = match self.certify().await {
+                Ok(()) => {
+                    retry.reset();
+                    RENEWAL_CHECK
+                }
+                Err(error) => {
+                    tracing::warn!("cannot certify with Secret {}: {error}", self.secret);
+                    retry.fail()
+                }
+            };
+            drop(timeout(pause, events.next()).await);
+        }
+    }
+
+    async fn certify(&self) -> Result<(), Box<dyn Error>> {
+        let (authority, key) = (self.ensure_authority().await?, Key::read_or_generate("")?);
+        let certificate = authority.certify(&self.subject, &key, "", Timestamp::now())?;
+        let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes())?];
+        let key = PrivateKeyDer::from_pem_slice(key.pem().as_bytes())?;
+        let provider = CryptoProvider::get_default().ok_or("no TLS provider is installed")?.clone();
+        let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let config = config.with_no_client_auth().with_single_cert(chain, key)?;
+        self.config.send_replace(Some(config.into()));
+        let certificate = Some(authority.certificate);
+        self.authority.send_if_modified(|current| std::mem::replace(current, certificate.clone()) != certificate);
+        Ok(())
+    }
+
+    async fn ensure_authority(&self) -> Result<Authority, Box<dyn Error>> {
+        let stored = self.secrets.get_opt(self.secret).await.map_err(ApiError::from)?;
+        let text = |name: &str| {
+            let bytes = stored.as_ref().and_then(|secret| secret.data.as_ref()?.get(name));
+            bytes.map(|bytes| String::from_utf8_lossy(&bytes.0).into_owned()).unwrap_or_default()
+        };
+        let key = Key::read_or_generate(&text("ca.key"))?;
+        let key_pem = key.pem();
+        let authority = Authority::new(self.secret, key, &text("ca.crt"), Timestamp::now())?;
+        if authority.certificate != text("ca.crt") {
+            let data = [("ca.key", key_pem), ("ca.crt", authority.certificate.clone())];
+            let data = Some(data.map(|(name, pem)| (name.into(), ByteString(pem.into()))).into());
+            // Of two replicas that race, the loser tries again and takes the winner's.
+            let written = match stored {
+                Some(secret) => {
+                    self.secrets.replace(self.secret, &PostParams::default(), &Secret { data, ..secret }).await
+                }
+                None => {
+                    let metadata = ObjectMeta { name: Some(self.secret.into()), ..Default::default() };
+                    self.secrets.create(&PostParams::default(), &Secret { metadata, data, ..Default::default() }).await
+                }
+            };
+            written.map_err(ApiError::from)?;
+        }
+        Ok(authority)
+    }
+}
+
+/// The kernel spreads connections over the replicas that share a port, and lets only processes of one user share it.
+fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.set_reuseport(true)?;
+    socket.bind(address)?;
+    socket.listen(1024)
+}
+
+/// Shakes hands with many callers at once, so that a slow one holds up nobody.
+struct Listener {
+    socket: TcpListener,
+    config: Receiver<Option<Arc<ServerConfig>>>,
+    handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
+}
+
+impl axum::serve::Listener for Listener {
+    type Io = TlsStream<TcpStream>;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Self::Io, Self::Addr) {
+        loop {
+            tokio::select! {
+                Some(shaken) = self.handshakes.join_next() => {
+                    if let Ok(Some(connection)) = shaken {
+                        return connection;
+                    }
+                }
+                accepted = self.socket.accept() => {
+                    let config = self.config.borrow().clone();
+                    let (Ok((stream, peer)), Some(config)) = (accepted, config) else {
+                        // Out of descriptors, most likely.
+                        sleep(Duration::from_millis(100)).await;
+                        continue;
+                    };
+                    self.handshakes.spawn(async move {
+                        stream.set_nodelay(true).ok()?;
+                        Some((timeout(HANDSHAKE, TlsAcceptor::from(config).accept(stream)).await.ok()?.ok()?, peer))
+                    });
+                }
+            }
+        }
+    }
+
+    fn local_addr(&self) -> io::Result<Self::Addr> {
+        self.socket.local_addr()
+    }
+}
