@@ -3,3 +3,4 @@
 pub mod namespace;
 pub mod pod_security;
 pub mod rbac;
+pub mod scc;
