@@ -157,7 +157,11 @@ fn a_message_stays_bounded_when_upstreams_would_grow_quadratically() {
 
 #[test]
 fn bug_1934400_a_privileged_container_does_not_get_the_default_against_escalation() {
-    let scc = json!({"allowPrivilegedContainer": true, "allowedCapabilities": ["*"], "defaultAllowPrivilegeEscalation": false});
+    let scc = json!({
+        "allowPrivilegedContainer": true,
+        "allowedCapabilities": ["*"],
+        "defaultAllowPrivilegeEscalation": false,
+    });
     let escalation = |context| {
         let pod = Cluster::with_custom(scc.clone()).create(&pod_with(context)).unwrap();
         pod["spec"]["containers"][0]["securityContext"]["allowPrivilegeEscalation"].as_bool()

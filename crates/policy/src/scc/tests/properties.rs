@@ -35,7 +35,11 @@ fn pods() -> impl Strategy<Value = Value> {
             "privileged": [true, false],
             "allowPrivilegeEscalation": [true, false],
             "readOnlyRootFilesystem": [true, false],
-            "capabilities": [{"add": ["NET_BIND_SERVICE"], "future": 1}, {"add": ["SETUID", "CHOWN"]}, {"drop": ["CHOWN"]}],
+            "capabilities": [
+                {"add": ["NET_BIND_SERVICE"], "future": 1},
+                {"add": ["SETUID", "CHOWN"]},
+                {"drop": ["CHOWN"]},
+            ],
         }))
     };
     let pod_context = context(json!({
