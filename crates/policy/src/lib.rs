@@ -1,5 +1,6 @@
 //! Decides who may run what: UID ranges, SCCs, pod-security levels and cluster quotas.
 
+pub mod allocation;
 pub mod namespace;
 pub mod pod_security;
 pub mod rbac;
