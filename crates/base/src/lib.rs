@@ -3,37 +3,72 @@
 //! It needs nothing but kube-apiserver and its CRDs, and its crate cannot depend on the platform's. Every replica
 //! answers admission; the leader alone runs the loops and keeps the webhook configurations.
 
+mod annotator;
 mod namespaces;
+mod permissions;
+mod scc;
 mod webhook;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use garboard_cluster::{Component, Credentials, Health, Name, Reporter, RunError, Server};
+use tokio::sync::watch;
 
 use crate::namespaces::Namespaces;
+use crate::scc::Admission;
 
 /// Holds the lease, the certificate, the webhook configurations and the cache of namespaces.
 const BASE: &str = "base";
 
 /// The controllers of this process. Each acts as the user `system:garboard:<name>`.
-pub const CONTROLLERS: &[&str] = &[BASE];
+pub const CONTROLLERS: &[&str] = &[BASE, scc::CONTROLLER, annotator::CONTROLLER];
 
 /// Runs the process until it is ended.
 pub async fn run(component: &Component, credentials: &Credentials) -> Result<(), RunError> {
     let (client, address) = (credentials.client(BASE).await?, component.serve_address);
     let server = Server::new(client.clone(), &component.namespace, "base-authority", vec![address.ip().to_string()]);
     let namespaces = Arc::new(Namespaces::new(1));
+    let admission = Admission::new(credentials.client(scc::CONTROLLER).await?, namespaces.clone());
+    let annotator = credentials.client(annotator::CONTROLLER).await?;
 
-    let router = Router::new().layer(DefaultBodyLimit::max(webhook::BODY_LIMIT));
+    let follow = async {
+        tokio::join!(namespaces::follow(&namespaces, &client), admission.follow());
+    };
+    let synced = async {
+        tokio::join!(namespaces.synced(), admission.synced());
+    };
+    let router = admission.routes().layer(DefaultBodyLimit::max(webhook::BODY_LIMIT));
     let lead = async |reporter: &Reporter| {
-        reporter.report(Health::Working("Running".into()));
-        std::future::pending().await
+        let (in_force, annotating) = (watch::Sender::default(), watch::Sender::default());
+        tokio::join!(
+            scc::keep_configurations(&client, address, &server, &in_force),
+            annotator::lead(&annotator, &namespaces, &admission, &annotating),
+            report(reporter, in_force.subscribe(), annotating.subscribe()),
+        );
     };
     tokio::select! {
-        () = namespaces::follow(&namespaces, &client) => Ok(()),
-        served = server.serve(address, router, namespaces.synced()) => served,
+        () = follow => Ok(()),
+        served = server.serve(address, router, synced) => served,
         ran = component.run(Name::Base, client.clone(), server.listening(), lead) => ran,
+    }
+}
+
+/// Says nothing until admission is in force, so that `up` does not return while a pod could get in unchecked.
+async fn report(
+    reporter: &Reporter,
+    mut in_force: watch::Receiver<[bool; 2]>,
+    mut annotating: watch::Receiver<annotator::State>,
+) {
+    drop(in_force.wait_for(|in_force| *in_force == [true; 2]).await);
+    annotating.mark_changed();
+    while annotating.changed().await.is_ok() {
+        match annotating.borrow_and_update().clone() {
+            Some(Ok(())) => {
+                reporter.report(Health::Working("Ranges are allocated, and SCCs and quotas enforced".into()))
+            }
+            Some(Err(problem)) => reporter.report(Health::Degraded(problem)),
+            None => {}
+        }
     }
 }
