@@ -1,5 +1,7 @@
 //! How long `garboard up --nodes 0` takes, beside bare etcd and kube-apiserver in the same run.
 
+mod common;
+
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -9,12 +11,13 @@ use garboard_host::pki::{Store, Subject};
 use garboard_host::ports;
 use serde_json::Value;
 
+use crate::common::{garboard, install_tls, median};
+
 const ROUNDS: usize = 7;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    #[expect(deprecated, reason = "the same provider as the binary's")]
-    drop(rustls::crypto::ring::default_provider().install_default());
+    install_tls();
     let programs: Value = serde_json::from_slice(&garboard(&["programs", "-o", "json"])?)?;
     let mut times = [const { Vec::new() }; 3];
     // In turn, so that whatever else the machine does falls on all alike. The first round only warms the page cache.
@@ -30,19 +33,13 @@ async fn main() -> Result<()> {
         }
     }
     times.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
-    let median = |times: &[f64]| times[ROUNDS / 2];
     println!("{ROUNDS} rounds, in seconds      median    least     most    ratio");
     for (label, row) in ["bare etcd and apiserver", "up, creating", "up, resuming"].iter().zip(&times) {
-        let ratio = median(row) / median(&times[0]);
-        println!("{label:24} {:7.2}  {:7.2}  {:7.2}  {ratio:7.2}", median(row), row[0], row[ROUNDS - 1]);
+        let middle = median(row.clone());
+        let ratio = middle / median(times[0].clone());
+        println!("{label:24} {:7.2}  {:7.2}  {:7.2}  {ratio:7.2}", middle, row[0], row[ROUNDS - 1]);
     }
     Ok(())
-}
-
-fn garboard(arguments: &[&str]) -> Result<Vec<u8>> {
-    let output = Command::new(env!("CARGO_BIN_EXE_garboard")).args(arguments).output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(output.stdout)
 }
 
 fn timed_up(dir: &str) -> Result<Duration> {

@@ -1,4 +1,4 @@
-//! Runs Garboard's tests and benchmarks: `cargo xtask test [FILTER]`, `cargo xtask bench`.
+//! Runs Garboard's tests and benchmarks: `cargo xtask test [FILTER]`, `cargo xtask bench [NAME]`.
 
 #[cfg(test)]
 mod layers;
@@ -16,9 +16,9 @@ fn main() -> Result<()> {
     match arguments.split_first() {
         Some((task, rest)) if task == "test" => test(rest),
         Some((task, rest)) if task == "bench" => {
-            run(cargo().args(["bench", "--locked", "--bench", "*", "--"]).args(rest))
+            run(cargo().args(["bench", "--locked", "--bench", rest.first().map_or("*", String::as_str)]))
         }
-        _ => bail!("usage: cargo xtask test [FILTER] | cargo xtask bench"),
+        _ => bail!("usage: cargo xtask test [FILTER] | cargo xtask bench [startup|policy]"),
     }
 }
 

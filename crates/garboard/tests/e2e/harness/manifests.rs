@@ -41,6 +41,12 @@ pub fn config_map(path: &str, value: &str) -> Value {
     object("v1", "ConfigMap", path, json!({"data": {"key": value}}))
 }
 
+/// A pod whose one container has this security context.
+pub fn pod(path: &str, context: Value) -> Value {
+    let container = json!({"name": "c", "image": "example.invalid/c", "securityContext": context});
+    object("v1", "Pod", path, json!({"spec": {"containers": [container]}}))
+}
+
 /// The CRD of a cluster-scoped kind.
 pub fn crd(group: &str, kind: &str) -> Value {
     let plural = format!("{}s", kind.to_lowercase());
@@ -79,6 +85,14 @@ impl Cluster {
     /// Writes a release into the scratch folder's `release/`.
     pub fn write_release(&self, version: &str, objects: &[(&str, Value)]) {
         release(version, objects).iter().for_each(|(name, content)| self.write(name, content));
+    }
+
+    /// A namespace's `uid-range` annotation, once it has one.
+    pub fn uid_range(&self, name: &str) -> String {
+        let range = |namespace: &Value| {
+            namespace["metadata"]["annotations"]["openshift.io/sa.scc.uid-range"].as_str().map(String::from)
+        };
+        range(&self.await_object(&format!("namespace {name}"), |namespace| range(namespace).is_some())).unwrap()
     }
 
     /// Plays an operator that reports.
