@@ -33,7 +33,7 @@ pub struct Hindrance {
 /// to start. `client` must be an administrator's. It tries until it succeeds, and tells `hindered` why it has not.
 pub async fn bootstrap(client: Client, sources: Arc<Sources>, hindered: impl Fn(Vec<Hindrance>)) {
     let mut engine = Engine::new(client, sources);
-    let mut retry = Backoff::new(Duration::from_millis(10), Duration::from_secs(2));
+    let began = Instant::now();
     loop {
         hindered(match engine.bootstrap_pass().await {
             Ok(problems) if problems.is_empty() => return,
@@ -43,7 +43,7 @@ pub async fn bootstrap(client: Client, sources: Arc<Sources>, hindered: impl Fn(
                 .collect(),
             Err(error) => vec![Hindrance { is_final: error.is_final(), message: error.to_string() }],
         });
-        sleep(retry.fail()).await;
+        sleep((began.elapsed() / 50).clamp(Duration::from_millis(20), Duration::from_secs(5))).await;
     }
 }
 

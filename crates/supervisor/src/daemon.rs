@@ -1,6 +1,7 @@
 //! The supervisor process.
 
 use std::io;
+use std::net::Ipv4Addr;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use garboard_host::supervise::{self, State, Supervised};
 use garboard_host::{files, ports, process};
 use garboard_platform::Hindrance;
 use jiff::Timestamp;
+use tokio::net::TcpStream;
 use tokio::process::Command;
 use tokio::sync::watch;
 
@@ -24,7 +26,7 @@ use crate::{Error, Folder, Inputs, Process, Record, credentials};
 /// Apart from the range of API servers, whose ports are free while their clusters are stopped.
 const PRIVATE_PORTS: Range<u16> = 25000..30000;
 const PLATFORM_PATIENCE: Duration = Duration::from_secs(15);
-const SLOW_BOOTSTRAP: Duration = Duration::from_secs(5);
+const SLOW_BOOTSTRAP: Duration = Duration::from_secs(10);
 const CERTIFICATE_CHECK: Duration = Duration::from_secs(60);
 
 /// Keeps the cluster in `folder` running until this process is asked to end.
@@ -122,7 +124,12 @@ impl Daemon {
         let sources = sources.await.map_err(Error::system("load the releases"))??;
         let client = self.layout.folder.credentials().client(credentials::ADMIN).await;
         let client = client.map_err(Error::system("bootstrap"))?;
-        self.until(|snapshot| snapshot.is_ready(Process::KubeApiserver)).await;
+        // The API server takes writes a second before it calls itself ready, and mostly waits in that second.
+        self.until(|snapshot| snapshot.processes.get(&Process::KubeApiserver).is_some_and(|state| state.pid.is_some()))
+            .await;
+        while TcpStream::connect((Ipv4Addr::LOCALHOST, self.record.api_port)).await.is_err() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
 
         let began = Instant::now();
         let hindered = |hindrances: Vec<Hindrance>| {

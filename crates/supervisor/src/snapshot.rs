@@ -30,14 +30,14 @@ impl Snapshot {
     }
 
     pub(crate) fn may_start(&self, process: Process) -> bool {
-        process.needs().is_none_or(|needed| self.is_ready(needed))
-            && match process {
-                // On a resumed cluster, bootstrap may itself be waiting for base's admission.
-                Process::Base => self.is_bootstrapped || self.is_bootstrap_slow,
-                // No object of a release may get in ahead of admission.
-                Process::Platform => self.is_bootstrapped && self.is_ready(Process::Base),
-                _ => true,
-            }
+        let has_its_need = process.needs().is_none_or(|needed| self.is_ready(needed));
+        match process {
+            // On a resumed cluster, bootstrap may itself be waiting for base's admission.
+            Process::Base => self.is_bootstrapped || (has_its_need && self.is_bootstrap_slow),
+            // No object of a release may get in ahead of admission.
+            Process::Platform => self.is_bootstrapped && self.is_ready(Process::Base),
+            _ => has_its_need,
+        }
     }
 
     /// Whether no process that needs this one is still running.
