@@ -3,5 +3,6 @@
 pub mod allocation;
 pub mod namespace;
 pub mod pod_security;
+pub mod project;
 pub mod rbac;
 pub mod scc;
