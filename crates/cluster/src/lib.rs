@@ -21,4 +21,4 @@ pub use keep::keep;
 pub use kube::Client;
 pub use objects::{Kind, Location, Objects};
 pub use operator::Health;
-pub use serving::Server;
+pub use serving::{ClientTrust, Peer, Server};

@@ -3,6 +3,8 @@
 //! The replicas of a process share one authority, kept in a Secret. Each signs a certificate for itself in memory and
 //! renews it as it ages, so renewal takes no agreement and does not change what the API server has to trust.
 
+mod clients;
+
 use std::error::Error;
 use std::io;
 use std::net::SocketAddr;
@@ -28,6 +30,8 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
+use self::clients::KeyHolders;
+pub use self::clients::{ClientTrust, Peer};
 use crate::{ApiError, Backoff, RunError, watch};
 
 const RENEWAL_CHECK: Duration = Duration::from_secs(3600);
@@ -39,6 +43,7 @@ pub struct Server {
     secrets: Api<Secret>,
     secret: &'static str,
     subject: Subject,
+    asks_for_certificates: bool,
     authority: Sender<Option<String>>,
     config: Sender<Option<Arc<ServerConfig>>>,
     is_listening: Sender<bool>,
@@ -51,10 +56,16 @@ impl Server {
             secrets: Api::namespaced(client, namespace),
             secret,
             subject: Subject { name: secret.into(), hosts, ..Subject::default() },
+            asks_for_certificates: false,
             authority: Sender::default(),
             config: Sender::default(),
             is_listening: Sender::default(),
         }
+    }
+
+    /// Has it ask callers for a certificate. Handlers get a [`Peer`] as `ConnectInfo`, for a [`ClientTrust`] to judge.
+    pub fn asking_for_certificates(self) -> Self {
+        Self { asks_for_certificates: true, ..self }
     }
 
     /// What the API server has to trust, in PEM: now, and whenever that changes.
@@ -80,7 +91,7 @@ impl Server {
             drop(config.wait_for(Option::is_some).await);
             let listener = Listener { socket: bind(address)?, config, handshakes: JoinSet::new() };
             self.is_listening.send_replace(true);
-            axum::serve(listener, router).await
+            axum::serve(listener, router.into_make_service_with_connect_info::<Peer>()).await
         };
         tokio::select! {
             served = serve => served.map_err(|error| RunError::Serve(address, error)),
@@ -112,8 +123,14 @@ impl Server {
         let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes())?];
         let key = PrivateKeyDer::from_pem_slice(key.pem().as_bytes())?;
         let provider = CryptoProvider::get_default().ok_or("no TLS provider is installed")?.clone();
+        let key_holders = KeyHolders(provider.signature_verification_algorithms);
         let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-        let config = config.with_no_client_auth().with_single_cert(chain, key)?;
+        let config = if self.asks_for_certificates {
+            config.with_client_cert_verifier(Arc::new(key_holders))
+        } else {
+            config.with_no_client_auth()
+        };
+        let config = config.with_single_cert(chain, key)?;
         self.config.send_replace(Some(config.into()));
         let certificate = Some(authority.certificate);
         self.authority.send_if_modified(|current| std::mem::replace(current, certificate.clone()) != certificate);

@@ -1,0 +1,106 @@
+//! Client certificates.
+//!
+//! The handshake proves only that the caller holds the key. Whether the certificate is trusted is decided for each
+//! request, so that a change of trust also reaches the connections that are already open.
+
+use std::sync::Arc;
+
+use axum::extract::connect_info::Connected;
+use axum::serve::IncomingStream;
+use rustls::client::danger::HandshakeSignatureValid;
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, UnixTime};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
+use rustls::{DigitallySignedStruct, DistinguishedName, Error, RootCertStore, SignatureScheme};
+
+use super::Listener;
+
+/// The certificates that a caller presented, if any. They count for nothing until a [`ClientTrust`] admits them.
+#[derive(Clone, Debug)]
+pub struct Peer(Arc<[CertificateDer<'static>]>);
+
+impl Connected<IncomingStream<'_, Listener>> for Peer {
+    fn connect_info(stream: IncomingStream<'_, Listener>) -> Self {
+        Self(stream.io().get_ref().1.peer_certificates().unwrap_or_default().into())
+    }
+}
+
+/// The client certificates that are trusted.
+#[derive(Debug)]
+pub struct ClientTrust {
+    verifier: Arc<dyn ClientCertVerifier>,
+    names: Vec<String>,
+}
+
+impl ClientTrust {
+    /// Those from the `authorities`, in PEM, with one of the common `names`, or with any if none is given.
+    /// Nothing if there is no usable authority.
+    pub fn new(authorities: &str, names: Vec<String>) -> Option<Self> {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(authorities.as_bytes()).flatten());
+        let verifier =
+            WebPkiClientVerifier::builder_with_provider(roots.into(), CryptoProvider::get_default()?.clone());
+        Some(Self { verifier: verifier.build().ok()?, names })
+    }
+
+    /// Whether the caller's is one of them, now.
+    pub fn admits(&self, Peer(chain): &Peer) -> bool {
+        chain.split_first().is_some_and(|(own, intermediates)| {
+            self.verifier.verify_client_cert(own, intermediates, UnixTime::now()).is_ok()
+                && (self.names.is_empty() || common_name(own).is_some_and(|name| self.names.contains(&name)))
+        })
+    }
+}
+
+/// Of several, Kubernetes takes the last.
+fn common_name(certificate: &[u8]) -> Option<String> {
+    let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
+    Some(certificate.subject().iter_common_name().last()?.as_str().ok()?.into())
+}
+
+/// Lets in a caller without a certificate, and one who holds the key of the certificate that it presents.
+#[derive(Debug)]
+pub(super) struct KeyHolders(pub WebPkiSupportedAlgorithms);
+
+impl ClientCertVerifier for KeyHolders {
+    fn client_auth_mandatory(&self) -> bool {
+        false
+    }
+
+    fn root_hint_subjects(&self) -> &[DistinguishedName] {
+        &[]
+    }
+
+    fn verify_client_cert(
+        &self,
+        _: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: UnixTime,
+    ) -> Result<ClientCertVerified, Error> {
+        Ok(ClientCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(message, certificate, signature, &self.0)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, certificate, signature, &self.0)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.supported_schemes()
+    }
+}
