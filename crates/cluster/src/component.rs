@@ -61,6 +61,11 @@ impl Reporter {
         self.0.send_if_modified(|current| current.replace(health.clone()) != Some(health));
     }
 
+    /// Follows what is reported, so that the reports of several parts can be made into one.
+    pub fn subscribe(&self) -> watch::Receiver<Option<Health>> {
+        self.0.subscribe()
+    }
+
     fn readiness(&self) -> (StatusCode, String) {
         match &*self.0.borrow() {
             Some(Health::Working(_) | Health::Degraded(_)) => (StatusCode::OK, "ok".into()),
