@@ -1,25 +1,64 @@
-//! The platform process: keeps a cluster's releases applied.
+//! The platform process: keeps a cluster's releases applied, and serves projects.
 //!
-//! It watches, asks [`garboard_release`] what to do, and writes.
+//! It watches, asks [`garboard_release`] or [`garboard_policy`] what to do, and writes.
 
+mod projects;
 mod releases;
 
 use std::sync::Arc;
 
-use garboard_cluster::{Component, Credentials, Name, RunError};
+use garboard_cluster::{Component, Credentials, Health, Name, Reporter, RunError};
 use garboard_release::Sources;
 
-pub use releases::{Hindrance, bootstrap};
+use crate::projects::Projects;
+pub use crate::releases::{Hindrance, bootstrap};
 
 const STATUS: &str = "platform";
 const RELEASE_APPLIER: &str = "release-applier";
+const PROJECTS: &str = "projects";
 
 /// The controllers of this process. Each acts as the user `system:garboard:<name>`.
-pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER];
+pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER, PROJECTS];
 
 /// Runs the process until it is ended.
 pub async fn run(component: &Component, credentials: &Credentials, sources: Sources) -> Result<(), RunError> {
     let (sources, applier) = (Arc::new(sources), credentials.client(RELEASE_APPLIER).await?);
-    let work = async |reporter: &_| releases::keep_applied(applier.clone(), sources.clone(), reporter).await;
-    component.run(Name::Platform, credentials.client(STATUS).await?, async {}, work).await
+    let (status, projects) = (credentials.client(STATUS).await?, Projects::new(component));
+    let lead = async |reporter: &Reporter| {
+        let parts = [Reporter::default(), Reporter::default()];
+        tokio::join!(
+            releases::keep_applied(applier.clone(), sources.clone(), &parts[0]),
+            projects.keep_registered(&parts[1]),
+            report_worst(&parts, reporter),
+        );
+    };
+    tokio::select! {
+        () = projects.serve(async || credentials.client(PROJECTS).await) => Ok(()),
+        ran = component.run(Name::Platform, status, async {}, lead) => ran,
+    }
+}
+
+async fn report_worst(parts: &[Reporter; 2], whole: &Reporter) {
+    let [mut first, mut second] = parts.each_ref().map(Reporter::subscribe);
+    loop {
+        if let Some(health) = worst([&mut first, &mut second].map(|part| part.borrow_and_update().clone())) {
+            whole.report(health);
+        }
+        tokio::select! {
+            _ = first.changed() => {}
+            _ = second.changed() => {}
+        }
+    }
+}
+
+/// Of equals, the first. A part that has yet to report holds back all but the worst news, and so keeps the process
+/// unready without a write to its ClusterOperator.
+fn worst(parts: [Option<Health>; 2]) -> Option<Health> {
+    let rank = |health: &Option<Health>| match health {
+        Some(Health::Unavailable(_)) => 0,
+        None => 1,
+        Some(Health::Degraded(_)) => 2,
+        Some(Health::Working(_)) => 3,
+    };
+    parts.into_iter().min_by_key(rank).flatten()
 }

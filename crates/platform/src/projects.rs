@@ -1,0 +1,107 @@
+//! The Projects API, as an aggregated server. It stores nothing: a project is its namespace.
+//!
+//! Every replica serves. The leader keeps the APIService, and reports whether the API can be reached through it.
+
+mod access;
+mod caller;
+mod catalog;
+mod documents;
+mod registration;
+mod reply;
+mod request;
+mod routes;
+mod watching;
+mod writing;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use garboard_cluster::{Backoff, Client, Component, ConnectError, Health, Reporter, RunError, Server};
+use tokio::sync::watch::Sender;
+
+use self::caller::FrontProxy;
+use self::catalog::Catalog;
+
+/// The Service of the platform release through which the API server calls.
+const SERVICE: &str = "projects";
+const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(10));
+/// How long a start may take before it is reported as a fault.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// This replica's part in the API.
+pub(crate) struct Projects {
+    address: SocketAddr,
+    namespace: String,
+    state: Sender<State>,
+}
+
+#[derive(Clone)]
+enum State {
+    Starting,
+    Serving(Client, Arc<Server>),
+    Failed(String),
+}
+
+impl Projects {
+    pub(crate) fn new(component: &Component) -> Self {
+        let (address, namespace) = (component.serve_address, component.namespace.clone());
+        Self { address, namespace, state: Sender::new(State::Starting) }
+    }
+
+    /// Serves for ever. What keeps it from serving is reported and tried again, and never ends the process.
+    pub(crate) async fn serve(&self, connect: impl AsyncFn() -> Result<Client, ConnectError>) {
+        let mut retry = RETRY;
+        loop {
+            if let Err(error) = async { self.serve_with(connect().await?).await }.await {
+                tracing::warn!("cannot serve projects: {error}");
+                self.state.send_replace(State::Failed(error.to_string()));
+            }
+            tokio::time::sleep(retry.fail()).await;
+        }
+    }
+
+    async fn serve_with(&self, client: Client) -> Result<(), RunError> {
+        let hosts = vec![format!("{SERVICE}.{}.svc", self.namespace)];
+        let server = Server::new(client.clone(), &self.namespace, "projects-authority", hosts);
+        let server = Arc::new(server.asking_for_certificates());
+        let (proxy, catalog) = (Arc::new(FrontProxy::default()), Arc::new(Catalog::new(client.clone())));
+        let announce = async {
+            server.listening().await;
+            self.state.send_replace(State::Serving(client.clone(), server.clone()));
+        };
+        tokio::select! {
+            served = server.serve(self.address, routes::router(proxy.clone(), catalog.clone()), proxy.known()) => served,
+            _ = async { tokio::join!(proxy.follow(&client), catalog.follow(), announce) } => Ok(()),
+        }
+    }
+
+    /// Keeps the API server pointed at this replica's port for as long as that is served.
+    pub(crate) async fn keep_registered(&self, reporter: &Reporter) {
+        let mut states = self.state.subscribe();
+        loop {
+            let state = states.borrow_and_update().clone();
+            let act = async {
+                match state {
+                    State::Serving(client, server) => {
+                        registration::keep(&client, &server, &self.namespace, self.address.port(), reporter).await;
+                    }
+                    State::Failed(cause) => reporter.report(unavailable(&cause)),
+                    State::Starting => {
+                        tokio::time::sleep(GRACE).await;
+                        reporter.report(unavailable("it has no certificate yet, or no front proxy to trust"));
+                    }
+                }
+                std::future::pending().await
+            };
+            tokio::select! {
+                () = act => {}
+                _ = states.changed() => {}
+            }
+        }
+    }
+}
+
+fn unavailable(cause: &str) -> Health {
+    Health::Unavailable(format!("The Projects API is not available: {cause}"))
+}

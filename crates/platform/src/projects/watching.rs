@@ -1,0 +1,158 @@
+//! A watch of projects: one of namespaces, less what the caller may not see, and with access that comes and goes.
+//!
+//! All of it lives in the response's body, so it ends when the caller goes.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use futures::stream::{self, BoxStream, StreamExt};
+use garboard_cluster::cache::{Touched, Touches};
+use garboard_policy::project::Project;
+use garboard_policy::project::form::Form;
+use garboard_policy::project::view::{Event, Shown, Sight};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::{WatchEvent, WatchParams};
+use serde_json::json;
+use tokio::time::sleep;
+
+use super::catalog::{Catalog, Question};
+use super::reply::{Failure, Outcome};
+use super::request::Options;
+
+const DEFAULT_TIMEOUT_SECONDS: u32 = 1800;
+/// Keeps an API server that ends every watch at once from being asked in a tight loop.
+const REOPEN_PAUSE: Duration = Duration::from_millis(100);
+
+struct Watch {
+    catalog: Arc<Catalog>,
+    question: Question,
+    namespaces: BoxStream<'static, kube::Result<WatchEvent<Namespace>>>,
+    access: Touches,
+    /// What the caller knows once it has all that is `pending`.
+    shown: Shown,
+    hidden: BTreeSet<String>,
+    pending: VecDeque<Event>,
+    /// Where the caller would resume.
+    version: String,
+}
+
+pub(super) async fn start(
+    catalog: Arc<Catalog>,
+    question: Question,
+    options: &Options,
+    form: Form,
+) -> Outcome<Response> {
+    catalog.rbac.synced().await;
+    let version = options.resource_version.clone();
+    let is_from_scratch = options.send_initial_events || matches!(version.as_str(), "" | "0");
+    let shown = if is_from_scratch { Shown::default() } else { catalog.recall(&question, &version).await? };
+    let (access, namespaces) = (catalog.rbac.subscribe(), stream::empty().boxed());
+    let (hidden, pending) = Default::default();
+    let mut watch = Watch { catalog, question, namespaces, access, shown, hidden, pending, version };
+    let listed_at = watch.catch_up().await?;
+    if options.send_initial_events {
+        let mut end = Project::default();
+        end.metadata.resource_version = Some(listed_at);
+        end.metadata.annotations = Some([("k8s.io/initial-events-end".into(), "true".into())].into());
+        watch.pending.push_back(("BOOKMARK", end));
+    }
+
+    let events = stream::unfold(Some(watch), move |watch| async move {
+        let mut watch = watch?;
+        Some(match watch.next().await {
+            Ok((type_, project)) => (json!({ "type": type_, "object": form.one(&project) }), Some(watch)),
+            Err(Failure(refusal)) => (json!({ "type": "ERROR", "object": refusal.0 }), None),
+        })
+    });
+    let seconds = options.timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_TIMEOUT_SECONDS);
+    let lines = events.map(|event| Ok::<_, Infallible>(format!("{event}\n")));
+    let body = Body::from_stream(lines.take_until(sleep(Duration::from_secs(seconds.into()))));
+    Ok(([(CONTENT_TYPE, "application/json")], body).into_response())
+}
+
+impl Watch {
+    async fn next(&mut self) -> Outcome<Event> {
+        loop {
+            if let Some(event) = self.pending.pop_front() {
+                self.version = event.1.version().into();
+                return Ok(event);
+            }
+            let is_behind = tokio::select! {
+                touched = self.access.next() => self.has_access_changed(&touched),
+                event = self.namespaces.next() => !self.take_in(event).await,
+            };
+            if is_behind {
+                self.catalog.rbac.synced().await;
+                self.catch_up().await?;
+            }
+        }
+    }
+
+    /// Lists, queues the differences, and watches on from there. Returns the version of the list.
+    async fn catch_up(&mut self) -> Outcome<String> {
+        let listing = self.catalog.list(&self.question, None).await?;
+        let params = WatchParams::default().labels(&self.question.labels).fields(&self.question.fields);
+        self.namespaces = self.catalog.namespaces().watch(&params, &listing.version).await?.boxed();
+        self.pending.extend(self.shown.catch_up(listing.shown, &listing.version));
+        self.hidden = listing.hidden;
+        Ok(listing.version)
+    }
+
+    /// Returns whether the watch of namespaces goes on.
+    async fn take_in(&mut self, event: Option<kube::Result<WatchEvent<Namespace>>>) -> bool {
+        match event {
+            Some(Ok(WatchEvent::Added(namespace) | WatchEvent::Modified(namespace))) => {
+                self.note(namespace.into(), true)
+            }
+            Some(Ok(WatchEvent::Deleted(namespace))) => self.note(namespace.into(), false),
+            Some(Ok(WatchEvent::Bookmark(_))) => {}
+            Some(Ok(WatchEvent::Error(_)) | Err(_)) | None => {
+                sleep(REOPEN_PAUSE).await;
+                return false;
+            }
+        }
+        true
+    }
+
+    fn note(&mut self, project: Project, exists: bool) {
+        let is_seen = exists && Sight::new(&self.catalog.rbac.read(), &self.question.user).sees(project.name());
+        if exists && !is_seen {
+            self.hidden.insert(project.name().into());
+        } else {
+            self.hidden.remove(project.name());
+        }
+        let event =
+            if is_seen { self.shown.show(project) } else { self.shown.withdraw(project.name(), project.version()) };
+        self.pending.extend(event);
+    }
+
+    fn has_access_changed(&self, touched: &Touched) -> bool {
+        let rbac = self.catalog.rbac.read();
+        let sight = Sight::new(&rbac, &self.question.user);
+        let has_changed = |name: &str| {
+            let is_shown = self.shown.contains(name);
+            (is_shown || self.hidden.contains(name)) && sight.sees(name) != is_shown
+        };
+        match touched {
+            Touched::Keys(keys) if keys.iter().all(|(namespace, _)| !namespace.is_empty()) => {
+                keys.iter().any(|(namespace, _)| has_changed(namespace))
+            }
+            _ => {
+                self.shown.projects().map(Project::name).chain(self.hidden.iter().map(String::as_str)).any(has_changed)
+            }
+        }
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        if self.pending.is_empty() {
+            self.catalog.remember(self.question.clone(), self.version.clone(), std::mem::take(&mut self.shown));
+        }
+    }
+}
