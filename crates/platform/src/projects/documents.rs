@@ -23,7 +23,8 @@ pub(super) fn at(path: &str) -> Option<Value> {
 fn resources() -> Value {
     let resource = |kind: &str, verbs: &[&str]| {
         let singular = kind.to_lowercase();
-        json!({ "name": format!("{singular}s"), "singularName": singular, "namespaced": false, "kind": kind, "verbs": verbs })
+        let plural = format!("{singular}s");
+        json!({ "name": plural, "singularName": singular, "namespaced": false, "kind": kind, "verbs": verbs })
     };
     let resources = [
         resource("ProjectRequest", &["create", "list"]),
