@@ -9,6 +9,7 @@ mod harness;
 mod lifecycle;
 mod outages;
 mod plan;
+mod projects;
 mod refusals;
 mod samples;
 mod sccs;
