@@ -10,6 +10,7 @@ pub mod config;
 pub mod hypershift;
 pub mod machine_config;
 pub mod operator;
+pub mod quantity;
 pub mod quota;
 pub mod route;
 pub mod security;
