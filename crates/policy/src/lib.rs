@@ -4,5 +4,6 @@ pub mod allocation;
 pub mod namespace;
 pub mod pod_security;
 pub mod project;
+pub mod quota;
 pub mod rbac;
 pub mod scc;

@@ -1,4 +1,5 @@
 use k8s_openapi::api::core::v1::{ResourceQuotaSpec, ResourceQuotaStatus};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
 
@@ -43,7 +44,32 @@ objects! {
         /// Each namespace's part.
         #[schema(nullable())]
         pub namespaces: Vec<NamespaceQuotaStatus>,
+        /// The generation of the spec by which the use was counted. OpenShift has no such field.
+        pub observed_generation: Option<i64>,
+        /// What has been admitted and may not be counted yet. OpenShift has no such field.
+        pub reservations: Vec<QuotaReservation>,
         ..
+    }
+
+    /// Room that is held for one admitted request, until its outcome is known.
+    #[derive(Default)]
+    pub struct QuotaReservation {
+        /// The UID of the admission request.
+        pub request: String,
+        /// The object's resource, with its group: `pods`, `deployments.apps`.
+        pub resource: String,
+        /// The object's namespace.
+        pub namespace: String,
+        /// The object's name.
+        pub name: String,
+        /// The object's UID.
+        pub uid: String,
+        /// For an update, the resource version that it replaces.
+        pub replaces: Option<String>,
+        /// All that the object would use.
+        pub usage: BTreeMap<String, Quantity>,
+        /// What the total already holds for an object of this name.
+        pub counted: BTreeMap<String, Quantity>,
     }
 
     /// What one namespace uses.
