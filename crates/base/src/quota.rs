@@ -1,0 +1,108 @@
+//! ClusterResourceQuota. Every replica admits by reserving room in a quota's status; the leader counts what exists.
+//!
+//! ```text
+//! every replica   admission ──▶ desk ──▶ store ──▶ the quota's status
+//!                                          ▲
+//! the leader      follower ──▶ census ──▶ controller ──▶ rules ──▶ the webhook configuration
+//!                 expiry ────────┘
+//! ```
+
+mod admission;
+mod controller;
+mod desk;
+mod discovery;
+mod expiry;
+mod follower;
+mod rules;
+mod store;
+mod tally;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use axum::Router;
+use axum::routing::post;
+use garboard_cluster::cache::{Cache, Change, Key, changes};
+use garboard_cluster::watch::Config;
+use garboard_cluster::{ApiError, Client, Server};
+use tokio::sync::watch;
+
+use self::desk::Desk;
+use self::store::Stored;
+use crate::namespaces::{Namespaces, key};
+
+/// The identity that reads quotas and what they count, and writes their status.
+pub(crate) const CONTROLLER: &str = "cluster-quota";
+
+/// One replica's view of all quotas.
+pub(crate) struct Quotas {
+    client: Client,
+    namespaces: Arc<Namespaces>,
+    cache: Cache<BTreeMap<Key, Arc<Stored>>>,
+    /// By the quota's name.
+    desks: Mutex<BTreeMap<String, Arc<Desk>>>,
+}
+
+impl Quotas {
+    /// `client` acts as [`CONTROLLER`].
+    pub(crate) fn new(client: Client, namespaces: Arc<Namespaces>) -> Arc<Self> {
+        Arc::new(Self { client, namespaces, cache: Cache::new(1), desks: Mutex::default() })
+    }
+
+    /// The webhook, which may be served once this is [synced](Self::synced).
+    pub(crate) fn routes(self: &Arc<Self>) -> Router {
+        let router = Router::new().route(rules::PATH, post(admission::review));
+        router.route(rules::PROBE_PATH, post(rules::answer_probe)).with_state(self.clone())
+    }
+
+    /// Keeps the view current, for ever.
+    pub(crate) async fn follow(&self) {
+        let open = || changes(store::api(&self.client), Config::default(), Stored::read);
+        let apply = |change: Change<_>, quotas: &mut BTreeMap<_, _>| {
+            let is_different = change.apply(quotas);
+            lock(&self.desks).retain(|name, _| quotas.contains_key(&key(name)));
+            is_different
+        };
+        self.cache.feed(open, apply).await;
+    }
+
+    /// Returns once the quotas have been listed.
+    pub(crate) async fn synced(&self) {
+        self.cache.synced().await;
+    }
+
+    /// Keeps every quota's status and the webhook configuration, for ever. `own_client` may write the latter.
+    pub(crate) async fn lead(self: &Arc<Self>, own_client: Client, address: SocketAddr, server: &Server) {
+        self.synced().await;
+        let wanted = watch::Sender::new(None);
+        tokio::select! {
+            () = rules::keep(&own_client, address, server, wanted.subscribe()) => {}
+            () = controller::run(self, &wanted) => {}
+        }
+    }
+
+    fn cached(&self, name: &str) -> Option<Arc<Stored>> {
+        self.cache.read().get(&key(name)).cloned()
+    }
+
+    fn desk(&self, name: &str) -> Arc<Desk> {
+        lock(&self.desks).entry(name.into()).or_insert_with(|| Arc::new(Desk::new(name))).clone()
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The answer to a call, which must come soon enough that another can be tried within a webhook's time.
+async fn ask<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+    let answer = tokio::time::timeout(Duration::from_secs(6), call).await;
+    Ok(answer.map_err(|_| ApiError::Unanswered("timed out".into()))??)
+}
+
+/// The resource versions of one kind are numbers that only grow.
+fn version_of(metadata: &kube::api::ObjectMeta) -> u64 {
+    metadata.resource_version.as_ref().and_then(|version| version.parse().ok()).unwrap_or_default()
+}
