@@ -6,6 +6,7 @@
 mod annotator;
 mod namespaces;
 mod permissions;
+mod quota;
 mod scc;
 mod webhook;
 
@@ -16,13 +17,14 @@ use garboard_cluster::{Component, Credentials, Health, Name, Reporter, RunError,
 use tokio::sync::watch;
 
 use crate::namespaces::Namespaces;
+use crate::quota::Quotas;
 use crate::scc::Admission;
 
 /// Holds the lease, the certificate, the webhook configurations and the cache of namespaces.
 const BASE: &str = "base";
 
 /// The controllers of this process. Each acts as the user `system:garboard:<name>`.
-pub const CONTROLLERS: &[&str] = &[BASE, scc::CONTROLLER, annotator::CONTROLLER];
+pub const CONTROLLERS: &[&str] = &[BASE, scc::CONTROLLER, annotator::CONTROLLER, quota::CONTROLLER];
 
 /// Runs the process until it is ended.
 pub async fn run(component: &Component, credentials: &Credentials) -> Result<(), RunError> {
@@ -31,19 +33,21 @@ pub async fn run(component: &Component, credentials: &Credentials) -> Result<(),
     let namespaces = Arc::new(Namespaces::new(1));
     let admission = Admission::new(credentials.client(scc::CONTROLLER).await?, namespaces.clone());
     let annotator = credentials.client(annotator::CONTROLLER).await?;
+    let quotas = Quotas::new(credentials.client(quota::CONTROLLER).await?, namespaces.clone());
 
     let follow = async {
-        tokio::join!(namespaces::follow(&namespaces, &client), admission.follow());
+        tokio::join!(namespaces::follow(&namespaces, &client), admission.follow(), quotas.follow());
     };
     let synced = async {
-        tokio::join!(namespaces.synced(), admission.synced());
+        tokio::join!(namespaces.synced(), admission.synced(), quotas.synced());
     };
-    let router = admission.routes().layer(DefaultBodyLimit::max(webhook::BODY_LIMIT));
+    let router = admission.routes().merge(quotas.routes()).layer(DefaultBodyLimit::max(webhook::BODY_LIMIT));
     let lead = async |reporter: &Reporter| {
         let (in_force, annotating) = (watch::Sender::default(), watch::Sender::default());
         tokio::join!(
             scc::keep_configurations(&client, address, &server, &in_force),
             annotator::lead(&annotator, &namespaces, &admission, &annotating),
+            quotas.lead(client.clone(), address, &server),
             report(reporter, in_force.subscribe(), annotating.subscribe()),
         );
     };
