@@ -10,6 +10,7 @@ mod lifecycle;
 mod outages;
 mod plan;
 mod projects;
+mod quota;
 mod refusals;
 mod samples;
 mod sccs;
