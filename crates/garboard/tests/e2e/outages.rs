@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use garboard_host::process::{Signal, signal};
 use serde_json::{Value, json};
 
-use crate::harness::manifests::{annotated, namespace, pod};
-use crate::harness::{Cluster, Ran, Run, eventually, is_alive, kill, until};
+use crate::harness::manifests::{annotated, namespace, object, pod};
+use crate::harness::{Cluster, Ran, Run, condition, eventually, is_alive, kill, until};
 
 const RANGE: &str = "openshift.io/sa.scc.uid-range";
 
@@ -22,6 +22,36 @@ fn modest_pod(path: &str) -> Value {
 fn create_namespace(cluster: &Cluster, name: &str) {
     cluster.create(&namespace(name));
     cluster.await_object(&format!("serviceaccount default -n {name}"), Value::is_object);
+}
+
+/// Bug 1745102.
+#[test]
+fn pods_outlive_the_platform() {
+    let cluster = Cluster::up(&[]);
+    let platform = cluster.pids()["platform"];
+    signal(platform, Signal::STOP).unwrap();
+    cluster.await_object("apiservice v1.project.openshift.io", |service| {
+        condition(service, "Available")["status"] == "False"
+    });
+    cluster.restart("base");
+
+    create_namespace(&cluster, "repairs");
+    assert!(cluster.uid_range("repairs").ends_with("/10000"));
+    let spec = json!({"selector": {"labels": {"matchLabels": {"kubernetes.io/metadata.name": "repairs"}}}, "quota": {"hard": {"pods": "1"}}});
+    cluster.create(&object("quota.openshift.io/v1", "ClusterResourceQuota", "one", json!({"spec": spec})));
+    let await_used = |count: &str| {
+        cluster.await_object("clusterresourcequota one", |quota| quota["status"]["total"]["used"]["pods"] == count)
+    };
+    await_used("0");
+
+    let admitted = create(&cluster, &modest_pod("repairs/first")).json();
+    assert_eq!(admitted["metadata"]["annotations"]["openshift.io/scc"], "restricted-v2");
+    create(&cluster, &modest_pod("repairs/second")).fails(1, "exceeded quota: one");
+    await_used("1");
+    cluster.oc("delete pod first -n repairs").ok();
+    await_used("0");
+    create(&cluster, &modest_pod("repairs/second")).ok();
+    signal(platform, Signal::CONT).unwrap();
 }
 
 #[test]
