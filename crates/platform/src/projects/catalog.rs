@@ -12,6 +12,7 @@ use garboard_policy::rbac::{Action, Rbac, User};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
 use kube::api::{ListParams, VersionMatch};
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::reply::Outcome;
@@ -23,6 +24,7 @@ const REMEMBERED: usize = 1024;
 pub(super) struct Catalog {
     pub client: Client,
     pub rbac: Cache<Rbac>,
+    demand: Notify,
     /// When the last complete refresh of `rbac` began. The lock is held during a refresh.
     refreshed: tokio::sync::Mutex<Option<Instant>>,
     bookmarks: Mutex<VecDeque<Bookmark>>,
@@ -55,12 +57,25 @@ struct Bookmark {
 
 impl Catalog {
     pub(super) fn new(client: Client) -> Self {
-        Self { client, rbac: rbac::cache(), refreshed: Default::default(), bookmarks: Mutex::default() }
+        Self {
+            client,
+            rbac: rbac::cache(),
+            demand: Notify::new(),
+            refreshed: Default::default(),
+            bookmarks: Mutex::default(),
+        }
     }
 
-    /// Keeps the cache current, for ever.
+    /// Keeps the cache current, for ever. It begins with the first list or watch, so as not to slow a cluster's start.
     pub(super) async fn follow(&self) {
+        self.demand.notified().await;
         rbac::follow(&self.rbac, &self.client, Action::GET_NAMESPACE).await;
+    }
+
+    /// Returns once the cache is filled.
+    pub(super) async fn synced(&self) {
+        self.demand.notify_one();
+        self.rbac.synced().await;
     }
 
     /// Returns once the cache has every grant that was made to `user` before this call. Callers share a refresh.
@@ -69,6 +84,7 @@ impl Catalog {
         if self.sees_all(user) {
             return;
         }
+        self.demand.notify_one();
         let mut refreshed = self.refreshed.lock().await;
         if refreshed.is_none_or(|began| began < asked) {
             let began = Instant::now();

@@ -21,7 +21,7 @@ use super::{GRACE, SERVICE, unavailable};
 const NAME: &str = "v1.project.openshift.io";
 const AGGREGATED_DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 const PROBES: Backoff = Backoff::new(Duration::from_millis(5), Duration::from_secs(1));
-const NUDGES: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
+const NUDGES: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
 
 /// Keeps the APIService, and `reporter` informed, for ever.
 pub(super) async fn keep(client: &Client, server: &Server, namespace: &str, port: u16, reporter: &Reporter) {
@@ -33,8 +33,11 @@ pub(super) async fn keep(client: &Client, server: &Server, namespace: &str, port
         } })
     });
     let live = Sender::new(Value::Null);
+    let note = |_: &Value, kept: &Value| {
+        live.send_if_modified(|known| std::mem::replace(known, kept.clone()) != *kept);
+    };
     tokio::join!(
-        garboard_cluster::keep::<APIService>(client, NAME, wanted, |_, kept| drop(live.send_replace(kept.clone()))),
+        garboard_cluster::keep::<APIService>(client, NAME, wanted, note),
         report(client, live.subscribe(), reporter),
     );
 }

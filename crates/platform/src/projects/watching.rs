@@ -47,7 +47,7 @@ pub(super) async fn start(
     options: &Options,
     form: Form,
 ) -> Outcome<Response> {
-    catalog.rbac.synced().await;
+    catalog.synced().await;
     let version = options.resource_version.clone();
     let is_from_scratch = options.send_initial_events || matches!(version.as_str(), "" | "0");
     let shown = if is_from_scratch { Shown::default() } else { catalog.recall(&question, &version).await? };
@@ -87,7 +87,7 @@ impl Watch {
                 event = self.namespaces.next() => !self.take_in(event).await,
             };
             if is_behind {
-                self.catalog.rbac.synced().await;
+                self.catalog.synced().await;
                 self.catch_up().await?;
             }
         }
