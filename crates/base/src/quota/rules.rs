@@ -82,7 +82,7 @@ fn hooks(rules: &Rules, address: SocketAddr, authority: &str) -> Vec<Value> {
         return Vec::new();
     }
     let entry = |path, rules, has_side_effects| {
-        Hook { name: "quota.garboard.io", path, rules, exemption: None, has_side_effects }.entry(address, authority)
+        Hook { name: "quota.garboard.internal", path, rules, exemption: None, has_side_effects }.entry(address, authority)
     };
     let mut own_status = rule(&["UPDATE"], "quota.openshift.io", &["clusterresourcequotas/status"]);
     own_status["scope"] = "Cluster".into();
@@ -105,7 +105,7 @@ fn spell_out(Rule { kind, action }: &Rule) -> Value {
 fn probe_name(rules: &Rules) -> String {
     let mut hasher = DefaultHasher::new();
     rules.hash(&mut hasher);
-    format!("{:016x}.probe.quota.garboard.io", hasher.finish())
+    format!("{:016x}.probe.quota.garboard.internal", hasher.finish())
 }
 
 pub(super) async fn answer_probe(Json(review): Json<Review>) -> Json<Value> {
