@@ -20,13 +20,17 @@ const RETRY: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_se
 
 /// For how long one state of a lease has been seen.
 #[derive(Default)]
-struct Sighting(Option<(Option<String>, Instant)>);
+struct Sighting {
+    latest: Option<(Option<String>, Instant)>,
+    has_seen_one: bool,
+}
 
 impl Sighting {
     fn has_expired(&mut self, lease: Option<&Lease>, now: Instant) -> bool {
         let version = lease.and_then(|lease| lease.metadata.resource_version.clone());
-        let since = self.0.take().filter(|(seen, _)| *seen == version).map_or(now, |(_, since)| since);
-        self.0 = Some((version, since));
+        let since = self.latest.take().filter(|(seen, _)| *seen == version).map_or(now, |(_, since)| since);
+        self.latest = Some((version, since));
+        self.has_seen_one |= lease.is_some();
         let seconds = lease.and_then(|lease| u16::try_from(lease.spec.as_ref()?.lease_duration_seconds?).ok());
         now - since > Duration::from_secs(seconds.unwrap_or(DURATION_SECONDS).into())
     }
@@ -92,8 +96,11 @@ impl Election {
 
     async fn claim(&self, holder: &str, sighting: &mut Sighting) -> Result<bool, ApiError> {
         let live = self.api.get_opt(&self.name).await?;
-        let has_expired = sighting.has_expired(live.as_ref(), Instant::now());
-        let exists = live.is_some();
+        let (exists, has_expired) = (live.is_some(), sighting.has_expired(live.as_ref(), Instant::now()));
+        // A leader whose lease has been deleted works on until its next renewal, and then creates it again.
+        if !exists && sighting.has_seen_one && !has_expired {
+            return Ok(false);
+        }
         let metadata = ObjectMeta { name: Some(self.name.clone()), ..Default::default() };
         let mut lease = live.unwrap_or(Lease { metadata, spec: None });
         if !take(lease.spec.get_or_insert_default(), holder, has_expired, Timestamp::now()) {

@@ -182,8 +182,8 @@ impl Allocator {
     /// The bitmap to store, if the stored one lacks a block that is or will next be used, or has many too many.
     pub fn reservation(&mut self) -> Option<Bitmap> {
         // With no namespace waiting, none is left that a write of the last leader could still land on.
-        if self.waiting.is_empty() && self.inherited.take().is_some() {
-            self.taken = None;
+        if self.waiting.is_empty() {
+            self.outlive_predecessor();
         }
         let mut wanted = self.taken().clone();
         let next: Vec<u32> = wanted.gaps().take(BATCH).collect();
@@ -191,6 +191,13 @@ impl Allocator {
         let is_due = wanted.count_beyond(&self.stored) > 0 || self.stored.count_beyond(&wanted) > 2 * BATCH;
         wanted.extend(next);
         is_due.then_some(wanted)
+    }
+
+    /// Notes that no write of the last leader can land any more, which frees what it reserved and did not use.
+    pub fn outlive_predecessor(&mut self) {
+        if self.inherited.take().is_some() {
+            self.taken = None;
+        }
     }
 
     /// Notes that a [reservation](Self::reservation) has been stored.

@@ -86,6 +86,14 @@ fn a_successor_leaves_reserved_blocks_alone_until_nobody_waits() {
     assert_eq!(allocate(&mut allocator, "next", &mut 0), Assignment::Block(Block(0)));
 }
 
+#[test]
+fn a_pool_that_a_successor_finds_exhausted_recovers_in_time() {
+    let mut allocator = Allocator::new(Bitmap::from_data(&[u8::MAX; BLOCKS as usize / 8]));
+    assert_eq!(allocate(&mut allocator, "waits", &mut 0), Assignment::Exhausted);
+    allocator.outlive_predecessor();
+    assert_eq!(allocate(&mut allocator, "waits", &mut 0), Assignment::Block(Block(0)));
+}
+
 /// A cluster in which writes land late, or never, also after their leader has died.
 #[derive(Default)]
 struct World {
