@@ -12,8 +12,7 @@ mod webhook;
 
 use std::sync::Arc;
 
-use axum::extract::DefaultBodyLimit;
-use garboard_cluster::{Component, Credentials, Health, Name, Reporter, RunError, Server};
+use garboard_cluster::{ClientTrust, Component, Credentials, Health, Name, Reporter, RunError, Server};
 use tokio::sync::watch;
 
 use crate::namespaces::Namespaces;
@@ -26,10 +25,11 @@ const BASE: &str = "base";
 /// The controllers of this process. Each acts as the user `system:garboard:<name>`.
 pub const CONTROLLERS: &[&str] = &[BASE, scc::CONTROLLER, annotator::CONTROLLER, quota::CONTROLLER];
 
-/// Runs the process until it is ended.
-pub async fn run(component: &Component, credentials: &Credentials) -> Result<(), RunError> {
+/// Runs the process until it is ended. Its webhooks answer only the `callers`.
+pub async fn run(component: &Component, credentials: &Credentials, callers: ClientTrust) -> Result<(), RunError> {
     let (client, address) = (credentials.client(BASE).await?, component.serve_address);
-    let server = Server::new(client.clone(), &component.namespace, "base-authority", vec![address.ip().to_string()]);
+    let server = Server::new(client.clone(), &component.namespace, "base-authority", vec![address.ip().to_string()])
+        .asking_for_certificates();
     let namespaces = Arc::new(Namespaces::new(1));
     let admission = Admission::new(credentials.client(scc::CONTROLLER).await?, namespaces.clone());
     let annotator = credentials.client(annotator::CONTROLLER).await?;
@@ -39,9 +39,10 @@ pub async fn run(component: &Component, credentials: &Credentials) -> Result<(),
         tokio::join!(namespaces::follow(&namespaces, &client), admission.follow(), quotas.follow());
     };
     let synced = async {
-        tokio::join!(namespaces.synced(), admission.synced(), quotas.synced());
+        tokio::join!(namespaces.synced(), admission.synced());
     };
-    let router = admission.routes().merge(quotas.routes()).layer(DefaultBodyLimit::max(webhook::BODY_LIMIT));
+    let router = admission.routes().merge(quotas.routes());
+    let router = webhook::guarded(router, callers);
     let lead = async |reporter: &Reporter| {
         let (in_force, annotating) = (watch::Sender::default(), watch::Sender::default());
         tokio::join!(
@@ -58,7 +59,7 @@ pub async fn run(component: &Component, credentials: &Credentials) -> Result<(),
     }
 }
 
-/// Says nothing until admission is in force, so that `up` does not return while a pod could get in unchecked.
+/// Says nothing until the webhook configurations are stored, so that `platform` starts and `up` returns only after that.
 async fn report(
     reporter: &Reporter,
     mut in_force: watch::Receiver<[bool; 2]>,

@@ -51,7 +51,7 @@ impl Quotas {
         Arc::new(Self { client, namespaces, cache: Cache::new(1), desks: Mutex::default() })
     }
 
-    /// The webhook, which may be served once this is [synced](Self::synced).
+    /// The webhook. It fails requests until the quotas have been listed, which must not hold up SCC admission.
     pub(crate) fn routes(self: &Arc<Self>) -> Router {
         let router = Router::new().route(rules::PATH, post(admission::review));
         router.route(rules::PROBE_PATH, post(rules::answer_probe)).with_state(self.clone())
@@ -69,7 +69,7 @@ impl Quotas {
     }
 
     /// Returns once the quotas have been listed.
-    pub(crate) async fn synced(&self) {
+    async fn synced(&self) {
         self.cache.synced().await;
     }
 

@@ -97,6 +97,6 @@ pub(crate) async fn keep_configurations(
 }
 
 fn hook(path: &'static str, mut rules: Vec<Value>) -> Hook {
-    rules.insert(0, rule(&["CREATE", "UPDATE"], "", &["pods", "pods/ephemeralcontainers", "pods/resize"]));
+    rules.insert(0, rule(&["CREATE", "UPDATE"], "", &["pods", "pods/ephemeralcontainers"]));
     Hook { name: "scc.garboard.internal", path, rules, exemption: Some(NO_SCCS), has_side_effects: false }
 }

@@ -1,17 +1,34 @@
 //! The admission protocol: what the API server sends, what it gets back, and how it is told to call.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
-use axum::Json;
+use axum::extract::{ConnectInfo, DefaultBodyLimit, State};
+use axum::http::StatusCode;
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::IntoResponse;
+use axum::{Json, Router};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use garboard_cluster::{ClientTrust, Peer};
 use garboard_policy::namespace::{EXEMPT_NAMES, RUN_LEVEL};
 use garboard_policy::rbac::User;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// A review holds an object twice, and each may have 3 MiB.
-pub(crate) const BODY_LIMIT: usize = 8 << 20;
+const BODY_LIMIT: usize = 8 << 20;
+
+/// `router` for the `callers` alone. Anybody else could learn who may do what, and use up quotas with forged reviews.
+pub(crate) fn guarded(router: Router, callers: ClientTrust) -> Router {
+    let check = async |State(callers): State<Arc<ClientTrust>>,
+                       ConnectInfo(peer): ConnectInfo<Peer>,
+                       request: axum::extract::Request,
+                       next: Next| {
+        if callers.admits(&peer) { next.run(request).await } else { StatusCode::UNAUTHORIZED.into_response() }
+    };
+    router.layer(DefaultBodyLimit::max(BODY_LIMIT)).layer(from_fn_with_state(Arc::new(callers), check))
+}
 
 /// An AdmissionReview, as the API server sends it.
 #[derive(Deserialize)]

@@ -43,13 +43,8 @@ impl Namespace {
         self.label(key).is_some_and(|value| values.contains(&value))
     }
 
-    /// Whether cluster quotas refuse nothing here.
-    pub fn is_exempt_from_quotas(&self) -> bool {
-        EXEMPT_NAMES.contains(&self.name.as_str()) || self.has(RUN_LEVEL)
-    }
-
     /// Whether pods here are admitted without an SCC.
     pub fn is_exempt_from_sccs(&self) -> bool {
-        self.is_exempt_from_quotas() || self.has(NO_SCCS)
+        EXEMPT_NAMES.contains(&self.name.as_str()) || self.has(RUN_LEVEL) || self.has(NO_SCCS)
     }
 }

@@ -24,18 +24,21 @@ spec:
       expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
     - name: isClusterAdmin
       expression: "authorizer.group('*').resource('*').check('*').allowed()"
+    # The projects server passes on a new Project's metadata only if it comes from a cluster admin.
+    - name: isNewProject
+      expression: "oldObject == null && request.userInfo.username == 'system:garboard:projects'"
   validations:
     - expression: >-
         ['openshift.io/run-level', 'security.openshift.io/disable-securitycontextconstraints']
           .all(key, variables.labels[?key] == variables.oldLabels[?key])
-        || variables.isClusterAdmin
+        || variables.isNewProject || variables.isClusterAdmin
       reason: Forbidden
       message: only a cluster admin may change the labels that exempt a namespace from security context constraints
     - expression: >-
         request.userInfo.username == 'system:garboard:namespace-security'
         || ['openshift.io/sa.scc.uid-range', 'openshift.io/sa.scc.supplemental-groups', 'openshift.io/sa.scc.mcs']
           .all(key, variables.annotations[?key] == variables.oldAnnotations[?key])
-        || variables.isClusterAdmin
+        || variables.isNewProject || variables.isClusterAdmin
       reason: Forbidden
       message: only a cluster admin may change a namespace's openshift.io/sa.scc annotations
     - expression: >-

@@ -5,11 +5,16 @@ use std::path::PathBuf;
 
 use garboard_images::programs::{Program, Programs};
 use ipnet::IpNet;
+use serde_json::json;
 
-use crate::credentials::{API_TO_ETCD, CLUSTER_CA, ETCD_CA, FRONT_PROXY, FRONT_PROXY_CA, SERVICE_ACCOUNTS, serving};
+use crate::credentials::{
+    API_TO_ETCD, API_TO_WEBHOOKS, CLUSTER_CA, ETCD_CA, FRONT_PROXY, FRONT_PROXY_CA, SERVICE_ACCOUNTS, serving,
+};
 use crate::{Folder, Process};
 
-pub(crate) const AUDIT_POLICY: (&str, &str) = ("audit-policy.yaml", include_str!("audit-policy.yaml"));
+const AUDIT_POLICY: &str = "audit-policy.yaml";
+const ADMISSION: &str = "admission.json";
+const WEBHOOK_CREDENTIALS: &str = "webhooks.kubeconfig";
 
 /// The ports on 127.0.0.1. All but the API server's are chosen anew at every start.
 #[derive(Clone, Copy, Debug)]
@@ -79,6 +84,27 @@ impl Layout {
         }
     }
 
+    /// The files that the command lines name, and their content.
+    pub(crate) fn files(&self) -> [(PathBuf, String); 3] {
+        let (pki, text) = (self.folder.pki(), |path: PathBuf| path.to_string_lossy().into_owned());
+        let user = json!({ "client-certificate": text(pki.certificate(API_TO_WEBHOOKS)), "client-key": text(pki.key(API_TO_WEBHOOKS)) });
+        let base = format!("127.0.0.1:{}", self.ports.second(Process::Base));
+        let credentials = json!({ "apiVersion": "v1", "kind": "Config", "users": [{ "name": base, "user": user }] });
+
+        let (version, file) = ("apiserver.config.k8s.io/v1", text(self.folder.run(WEBHOOK_CREDENTIALS)));
+        let webhooks =
+            json!({ "apiVersion": version, "kind": "WebhookAdmissionConfiguration", "kubeConfigFile": file });
+        let plugins = ["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"]
+            .map(|name| json!({ "name": name, "configuration": webhooks }));
+        let admission = json!({ "apiVersion": version, "kind": "AdmissionConfiguration", "plugins": plugins });
+        [
+            (AUDIT_POLICY, include_str!("audit-policy.yaml").into()),
+            (ADMISSION, admission.to_string()),
+            (WEBHOOK_CREDENTIALS, credentials.to_string()),
+        ]
+        .map(|(name, content)| (self.folder.run(name), content))
+    }
+
     fn etcd(&self) -> Arguments {
         let (pki, name) = (self.folder.pki(), serving(Process::Etcd));
         let (clients, peers) = (local_url(self.ports.of(Process::Etcd)), local_url(self.ports.second(Process::Etcd)));
@@ -139,7 +165,8 @@ impl Layout {
             .with("requestheader-username-headers", "X-Remote-User")
             .with("requestheader-group-headers", "X-Remote-Group")
             .with("requestheader-extra-headers-prefix", "X-Remote-Extra-")
-            .with("audit-policy-file", self.folder.run(AUDIT_POLICY.0))
+            .with("audit-policy-file", self.folder.run(AUDIT_POLICY))
+            .with("admission-control-config-file", self.folder.run(ADMISSION))
             .with("audit-log-path", self.folder.log(Process::AUDIT))
             .with("audit-log-maxsize", "25")
             .with("audit-log-maxbackup", "3")

@@ -1,8 +1,9 @@
-//! Who is who in a local cluster: three authorities, and one identity for each component.
+//! Who is who in a local cluster: four authorities, and one identity for each component.
 
 use std::path::Path;
 
 use garboard_api::yaml;
+use garboard_cluster::ClientTrust;
 use garboard_host::files;
 use garboard_host::pki::Subject;
 use ipnet::IpNet;
@@ -18,6 +19,10 @@ pub(crate) const ETCD_CA: &str = "etcd-ca";
 /// Kept apart, so that no user of the cluster can pose as the API server to an aggregated one.
 pub(crate) const FRONT_PROXY_CA: &str = "front-proxy-ca";
 
+/// Kept apart, so that nobody but the API server can call base's webhooks.
+const WEBHOOK_CA: &str = "webhook-ca";
+
+pub(crate) const API_TO_WEBHOOKS: &str = "kube-apiserver-webhook-client";
 pub(crate) const SERVICE_ACCOUNTS: &str = "service-accounts";
 pub(crate) const API_TO_ETCD: &str = "kube-apiserver-etcd-client";
 pub(crate) const SUPERVISOR_TO_ETCD: &str = "supervisor-etcd-client";
@@ -72,10 +77,12 @@ pub(crate) fn ensure(
     let cluster = store.ensure_authority(CLUSTER_CA, now)?;
     let etcd = store.ensure_authority(ETCD_CA, now)?;
     let front_proxy = store.ensure_authority(FRONT_PROXY_CA, now)?;
-    let mut certificates = [&cluster, &etcd, &front_proxy].map(|authority| authority.certificate.as_str()).concat();
+    let webhooks = store.ensure_authority(WEBHOOK_CA, now)?;
+    let mut certificates =
+        [&cluster, &etcd, &front_proxy, &webhooks].map(|authority| authority.certificate.as_str()).concat();
 
     let mut leaves = Vec::from(
-        [(API_TO_ETCD, &etcd), (SUPERVISOR_TO_ETCD, &etcd), (FRONT_PROXY, &front_proxy)]
+        [(API_TO_ETCD, &etcd), (SUPERVISOR_TO_ETCD, &etcd), (FRONT_PROXY, &front_proxy), (API_TO_WEBHOOKS, &webhooks)]
             .map(|(name, authority)| (name.to_owned(), client(name, None), authority)),
     );
     for process in Process::ALL.into_iter().filter(|process| !process.is_garboard()) {
@@ -100,6 +107,13 @@ pub(crate) fn ensure(
         certificates += &pair.certificate;
     }
     Ok(certificates)
+}
+
+/// Who may call the webhooks of the cluster in `folder`.
+pub fn webhook_callers(folder: &Folder) -> Result<ClientTrust, Error> {
+    let path = folder.pki().certificate(WEBHOOK_CA);
+    let trust = ClientTrust::new(&String::from_utf8_lossy(&files::read(&path, 1 << 20)?), vec![API_TO_WEBHOOKS.into()]);
+    trust.ok_or(Error::Damaged { path, cause: "it holds no certificate".into() })
 }
 
 fn mend(path: &Path, access: &Access<'_>) -> Result<(), Error> {

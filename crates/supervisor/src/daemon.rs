@@ -18,7 +18,7 @@ use tokio::net::TcpStream;
 use tokio::process::Command;
 use tokio::sync::watch;
 
-use crate::commands::{AUDIT_POLICY, Layout, Ports};
+use crate::commands::{Layout, Ports};
 use crate::probe::Probe;
 use crate::snapshot::Snapshot;
 use crate::{Error, Folder, Inputs, Process, Record, credentials};
@@ -45,7 +45,7 @@ pub async fn supervise(folder: Folder) -> Result<(), Error> {
         service_networks: Inputs::stored(&folder)?.config(&record)?.service_networks().to_vec(),
         folder,
     };
-    files::write(&layout.folder.run(AUDIT_POLICY.0), AUDIT_POLICY.1.as_bytes())?;
+    layout.files().iter().try_for_each(|(path, content)| files::write(path, content.as_bytes()))?;
 
     let daemon = Daemon { layout, record, snapshot: watch::Sender::default() };
     tokio::select! {

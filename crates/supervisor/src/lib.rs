@@ -20,6 +20,7 @@ mod record;
 mod snapshot;
 mod status;
 
+pub use credentials::webhook_callers;
 pub use daemon::supervise;
 pub use error::Error;
 pub use folder::{Folder, Removal};

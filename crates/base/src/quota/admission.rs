@@ -7,6 +7,9 @@ use axum::Json;
 use axum::extract::State;
 use futures::future::join_all;
 use garboard_policy::quota::{Kind, Refusal, Request};
+use k8s_openapi::api::core::v1::ResourceQuota;
+use kube::Api;
+use kube::api::ListParams;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -19,6 +22,7 @@ use crate::webhook::{Answer, Review};
 const PATIENCE: Duration = Duration::from_secs(8);
 /// With the time for giving back, a little less than the API server waits.
 const DEADLINE: Duration = Duration::from_secs(13);
+const FORESIGHT: Duration = Duration::from_secs(2);
 const GIVING_BACK: Duration = Duration::from_millis(1500);
 
 pub(super) async fn review(State(quotas): State<Arc<Quotas>>, Json(review): Json<Review>) -> Json<Value> {
@@ -44,6 +48,11 @@ impl Admission<'_> {
         let Some(names) = self.quotas_with_a_say().await else {
             return Answer::Fail(format!("the quotas of namespace {} are not known yet", self.namespace));
         };
+        if !names.is_empty()
+            && let Some(refusal) = self.foreseen_refusal().await
+        {
+            return Answer::Refuse(refusal.to_string());
+        }
         // Always in the order of their names, so that two requests cannot each take one quota's last room and fail.
         for (index, name) in names.iter().enumerate() {
             let (answer, charged) = match timeout_at(self.began + DEADLINE, self.reserve(name)).await {
@@ -62,13 +71,22 @@ impl Admission<'_> {
         Answer::Allow
     }
 
+    /// ResourceQuotas are checked after all webhooks. A controller that kept running into one would leave a reservation
+    /// behind with every attempt, and so starve the other namespaces.
+    async fn foreseen_refusal(&self) -> Option<Refusal> {
+        let api = Api::<ResourceQuota>::namespaced(self.quotas.client.clone(), self.namespace);
+        let local = timeout(FORESIGHT, api.list(&ListParams::default())).await.ok()?.ok()?;
+        local.into_iter().find_map(|quota| self.request.check_resource_quota(quota).err())
+    }
+
     async fn quotas_with_a_say(&self) -> Option<Vec<String>> {
+        timeout(PATIENCE, self.quotas.synced()).await.ok()?;
         if !self.quotas.cache.read().values().any(|stored| stored.quota.concerns(&self.request)) {
             return Some(Vec::new());
         }
         let namespace = await_namespace(&self.quotas.namespaces, self.namespace, PATIENCE, |_| true).await?;
         let cache = self.quotas.cache.read();
-        let quotas = cache.values().map(|stored| &stored.quota).filter(|_| !namespace.is_exempt_from_quotas());
+        let quotas = cache.values().map(|stored| &stored.quota);
         Some(
             quotas
                 .filter(|it| it.governs(&namespace) && it.concerns(&self.request))

@@ -82,7 +82,8 @@ fn hooks(rules: &Rules, address: SocketAddr, authority: &str) -> Vec<Value> {
         return Vec::new();
     }
     let entry = |path, rules, has_side_effects| {
-        Hook { name: "quota.garboard.internal", path, rules, exemption: None, has_side_effects }.entry(address, authority)
+        Hook { name: "quota.garboard.internal", path, rules, exemption: None, has_side_effects }
+            .entry(address, authority)
     };
     let mut own_status = rule(&["UPDATE"], "quota.openshift.io", &["clusterresourcequotas/status"]);
     own_status["scope"] = "Cluster".into();

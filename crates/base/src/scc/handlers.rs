@@ -32,13 +32,14 @@ impl Admission {
 
     async fn decide(&self, request: &Request, pod: &Value, judge: Judge) -> Answer {
         let is_ready = |namespace: &Namespace| {
-            namespace.is_exempt_from_sccs() || [UID_RANGE, MCS].iter().all(|key| namespace.annotation(key).is_some())
+            !namespace.is_exempt_from_sccs() && [UID_RANGE, MCS].iter().all(|key| namespace.annotation(key).is_some())
         };
         let (namespace, ()) = tokio::join!(
             await_namespace(&self.namespaces, &request.namespace, PATIENCE, is_ready),
             self.await_standard_sccs()
         );
-        let Some(namespace) = namespace else {
+        // The API server calls only for namespaces that are not exempt, so a cache that says otherwise is behind.
+        let Some(namespace) = namespace.filter(|namespace| !namespace.is_exempt_from_sccs()) else {
             return Answer::Fail(format!(
                 "namespace {:?} has not reached SCC admission yet; try again",
                 request.namespace

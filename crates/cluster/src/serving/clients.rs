@@ -3,7 +3,8 @@
 //! The handshake proves only that the caller holds the key. Whether the certificate is trusted is decided for each
 //! request, so that a change of trust also reaches the connections that are already open.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::extract::connect_info::Connected;
 use axum::serve::IncomingStream;
@@ -19,11 +20,15 @@ use super::Listener;
 
 /// The certificates that a caller presented, if any. They count for nothing until a [`ClientTrust`] admits them.
 #[derive(Clone, Debug)]
-pub struct Peer(Arc<[CertificateDer<'static>]>);
+pub struct Peer {
+    chain: Arc<[CertificateDer<'static>]>,
+    /// Which trust last admitted them, and in which second. Verifying a chain costs more than judging a pod.
+    admitted: Arc<Mutex<Option<(u64, u64)>>>,
+}
 
 impl Connected<IncomingStream<'_, Listener>> for Peer {
     fn connect_info(stream: IncomingStream<'_, Listener>) -> Self {
-        Self(stream.io().get_ref().1.peer_certificates().unwrap_or_default().into())
+        Self { chain: stream.io().get_ref().1.peer_certificates().unwrap_or_default().into(), admitted: Arc::default() }
     }
 }
 
@@ -32,6 +37,7 @@ impl Connected<IncomingStream<'_, Listener>> for Peer {
 pub struct ClientTrust {
     verifier: Arc<dyn ClientCertVerifier>,
     names: Vec<String>,
+    serial: u64,
 }
 
 impl ClientTrust {
@@ -42,13 +48,24 @@ impl ClientTrust {
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(authorities.as_bytes()).flatten());
         let verifier =
             WebPkiClientVerifier::builder_with_provider(roots.into(), CryptoProvider::get_default()?.clone());
-        Some(Self { verifier: verifier.build().ok()?, names })
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
+        Some(Self { verifier: verifier.build().ok()?, names, serial: SERIALS.fetch_add(1, Ordering::Relaxed) })
     }
 
     /// Whether the caller's is one of them, now.
-    pub fn admits(&self, Peer(chain): &Peer) -> bool {
+    pub fn admits(&self, peer: &Peer) -> bool {
+        let now = UnixTime::now();
+        let stamp = Some((self.serial, now.as_secs()));
+        let mut admitted = peer.admitted.lock().unwrap_or_else(PoisonError::into_inner);
+        if *admitted != stamp && self.verifies(&peer.chain, now) {
+            *admitted = stamp;
+        }
+        *admitted == stamp
+    }
+
+    fn verifies(&self, chain: &[CertificateDer<'_>], now: UnixTime) -> bool {
         chain.split_first().is_some_and(|(own, intermediates)| {
-            self.verifier.verify_client_cert(own, intermediates, UnixTime::now()).is_ok()
+            self.verifier.verify_client_cert(own, intermediates, now).is_ok()
                 && (self.names.is_empty() || common_name(own).is_some_and(|name| self.names.contains(&name)))
         })
     }

@@ -10,7 +10,7 @@ use clap::{Args, Subcommand};
 use garboard_cluster::Component;
 use garboard_host::log;
 use garboard_host::process::{self, Signal};
-use garboard_supervisor::{Folder, Inputs, Process};
+use garboard_supervisor::{Folder, Inputs, Process, webhook_callers};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::MakeWriter;
@@ -75,7 +75,7 @@ impl Run {
         match self {
             Self::Base(replica) => {
                 let (folder, component) = replica.start()?;
-                Ok(garboard_base::run(&component, &folder.credentials()).await?)
+                Ok(garboard_base::run(&component, &folder.credentials(), webhook_callers(&folder)?).await?)
             }
             Self::Platform(replica) => {
                 let (folder, component) = replica.start()?;

@@ -80,19 +80,15 @@ fn everything_listens_on_loopback_only() {
 
 #[tokio::test]
 async fn etcd_admits_its_own_clients_and_not_even_the_admin() {
-    #[expect(deprecated, reason = "the same provider as the binary's")]
-    drop(rustls::crypto::ring::default_provider().install_default());
-    let read = |name: &str| fs::read(CLUSTER.dir.join("pki").join(name)).unwrap();
+    let authority = fs::read(CLUSTER.dir.join("pki/etcd-ca.crt")).unwrap();
     let command_line = fs::read_to_string(format!("/proc/{}/cmdline", CLUSTER.pids()["etcd"])).unwrap();
     let url = command_line.split('\0').find_map(|flag| flag.strip_prefix("--listen-client-urls=")).unwrap();
     for (who, is_admitted) in [(None, false), (Some("admin"), false), (Some("kube-apiserver-etcd-client"), true)] {
-        let authority = reqwest::Certificate::from_pem(&read("etcd-ca.crt")).unwrap();
-        let mut client = reqwest::Client::builder().no_proxy().tls_certs_only([authority]);
-        if let Some(who) = who {
-            let pair = [read(&format!("{who}.crt")), read(&format!("{who}.key"))].concat();
-            client = client.identity(reqwest::Identity::from_pem(&pair).unwrap());
-        }
-        assert_eq!(client.build().unwrap().get(format!("{url}/health")).send().await.is_ok(), is_admitted, "{who:?}");
+        assert_eq!(
+            CLUSTER.https_client(&authority, who).get(format!("{url}/health")).send().await.is_ok(),
+            is_admitted,
+            "{who:?}"
+        );
     }
 }
 

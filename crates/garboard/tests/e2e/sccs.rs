@@ -119,6 +119,24 @@ fn only_a_cluster_admin_exempts_a_namespace_or_changes_its_ranges() {
 }
 
 #[test]
+fn a_cluster_admin_can_create_an_exempt_project() {
+    let metadata = json!({"metadata": {"labels": {"openshift.io/run-level": "1"}}});
+    CLUSTER.create(&object("project.openshift.io/v1", "Project", "exempt", metadata));
+    assert_eq!(CLUSTER.get("namespace exempt")["metadata"]["labels"]["openshift.io/run-level"], "1");
+}
+
+#[tokio::test]
+async fn the_webhooks_answer_nobody_but_the_api_server() {
+    let configuration = CLUSTER.get("validatingwebhookconfiguration 0000-garboard-scc");
+    let url = configuration["webhooks"][0]["clientConfig"]["url"].as_str().unwrap();
+    let authority = CLUSTER.oc("extract secret/base-authority -n garboard-system --keys=ca.crt --to=-").ok();
+    for (who, code) in [(None, 401), (Some("admin"), 401), (Some("kube-apiserver-webhook-client"), 405)] {
+        let reply = CLUSTER.https_client(authority.as_bytes(), who).get(url).send().await.unwrap();
+        assert_eq!(reply.status(), code, "{who:?}");
+    }
+}
+
+#[test]
 fn upstreams_verdicts_are_given_word_for_word() {
     let Some(corpus) = corpus().filter(|_| can_run(&["python3", "--version"])) else { return };
     // The cases add SCCs that are open to everyone, so they get a cluster to themselves.

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use garboard_api::quantity::Quantity;
+use garboard_api::quota::ClusterResourceQuotaSpec;
+use k8s_openapi::api::core::v1::{ResourceQuota, ResourceQuotaSpec};
 use serde_json::Value;
 
-use super::{Footprint, Kind, Quota, Reservation, Usage, pod};
+use super::{Footprint, Kind, Ledger, Quota, Reservation, Usage, pod};
 use crate::namespace::Namespace;
 
 /// A request to create or update an object.
@@ -42,6 +44,20 @@ impl Request {
             unspecified: if kind.0 == super::kinds::PODS { pod::unspecified(object) } else { BTreeMap::new() },
             kind,
         }
+    }
+
+    /// The refusal that a creation is going to get from one of its namespace's own quotas, if that is certain.
+    pub fn check_resource_quota(&self, local: ResourceQuota) -> Result<(), Refusal> {
+        let (Some(spec), Some(status), None) = (local.spec, local.status, &self.replaced) else { return Ok(()) };
+        let spec =
+            ClusterResourceQuotaSpec { quota: ResourceQuotaSpec { hard: status.hard, ..spec }, ..Default::default() };
+        let ledger = Ledger { used: Usage::read(status.used.iter().flatten()), ..Default::default() };
+        let quota = Quota::new(local.metadata.name.unwrap_or_default(), 0, spec, ledger);
+        if !quota.concerns(self) {
+            return Ok(());
+        }
+        quota.check_specified(self)?;
+        quota.check_room(&quota.reservation_for(self).1)
     }
 }
 

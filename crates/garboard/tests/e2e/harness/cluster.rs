@@ -97,6 +97,17 @@ impl Cluster {
         command
     }
 
+    /// A client that trusts `authority`, and shows the certificate of that name from the cluster's folder.
+    pub fn https_client(&self, authority: &[u8], certificate: Option<&str>) -> reqwest::Client {
+        #[expect(deprecated, reason = "the same provider as the binary's")]
+        drop(rustls::crypto::ring::default_provider().install_default());
+        let client =
+            reqwest::Client::builder().no_proxy().tls_certs_only([reqwest::Certificate::from_pem(authority).unwrap()]);
+        let Some(name) = certificate else { return client.build().unwrap() };
+        let pair = ["crt", "key"].map(|ending| std::fs::read(self.dir.join(format!("pki/{name}.{ending}"))).unwrap());
+        client.identity(reqwest::Identity::from_pem(&pair.concat()).unwrap()).build().unwrap()
+    }
+
     /// Runs `oc` as the administrator. The arguments are split at spaces.
     pub fn oc(&self, arguments: &str) -> Ran {
         self.client("oc").args(arguments.split(' ')).run()

@@ -133,6 +133,19 @@ fn a_later_refusal_gives_the_reservation_back() {
     await_used(cluster, "later", json!({"pods": "0"}));
 
     create(cluster, &plain_pod("later-closed/p")).fails(1, "exceeded quota: none");
+    assert_eq!(status(cluster, "later")["reservations"], Value::Null, "a foreseen refusal reserves nothing");
+
+    // Another webhook's refusal cannot be foreseen. Nothing listens on this one's port.
+    let webhook = json!({
+        "name": "broken.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"],
+        "clientConfig": {"url": "https://127.0.0.1:1/"},
+        "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "later-closed"}},
+    });
+    let kind = ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
+    cluster.create(&crate::harness::manifests::object(kind.0, kind.1, "broken", json!({"webhooks": [webhook]})));
+    cluster.oc("delete quota none -n later-closed").ok();
+    create(cluster, &plain_pod("later-closed/p")).fails(1, "broken.example.com");
     assert_eq!(status(cluster, "later")["reservations"][0]["namespace"], "later-closed");
     await_used(cluster, "later", json!({"pods": "0"}));
     create(cluster, &plain_pod("later-open/p")).ok();
