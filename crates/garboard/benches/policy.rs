@@ -31,7 +31,7 @@ async fn main() -> Result<()> {
         return Ok(());
     };
     let driver = corpus.join("bench/platform-load");
-    compare(&driver, ["namespaces", "1000"], &["per_s", "other_writes", "peak_rss_mib", "cpu_s"])?;
+    compare(&driver, ["namespaces", "1000"], &["per_s", "own_writes", "peak_rss_mib", "cpu_s"])?;
     compare(&driver, ["quota", "200"], &["freed_p50_ms", "freed_p99_ms", "per_s", "peak_rss_mib"])
 }
 
@@ -50,6 +50,16 @@ impl Cluster {
 
     fn kubeconfig(&self) -> PathBuf {
         self.0.path().join("auth/kubeconfig")
+    }
+
+    /// How many writes of Garboard's the audit log has.
+    fn own_writes(&self) -> Result<usize> {
+        let log = self.garboard(&["logs", "audit"])?;
+        let is_own_write = |event: &Value| {
+            event["user"]["username"].as_str().is_some_and(|name| name.starts_with("system:garboard:"))
+                && !matches!(event["verb"].as_str(), Some("get" | "list" | "watch"))
+        };
+        Ok(serde_json::Deserializer::from_slice(&log).into_iter().map_while(Result::ok).filter(is_own_write).count())
     }
 
     fn base(&self) -> Result<u32> {
@@ -80,6 +90,7 @@ fn load(driver: &Path, workload: [&str; 2], is_direct: bool) -> Result<Value> {
     } else {
         command.arg(format!("--pid={base}"));
     }
+    let writes_before = cluster.own_writes()?;
     let output = command.output()?;
     signal(base, Signal::CONT)?;
     ensure!(
@@ -88,7 +99,10 @@ fn load(driver: &Path, workload: [&str; 2], is_direct: bool) -> Result<Value> {
         String::from_utf8_lossy(&output.stdout),
         String::from_utf8_lossy(&output.stderr)
     );
-    Ok(serde_json::from_slice(&output.stdout)?)
+    let mut figures: Value = serde_json::from_slice(&output.stdout)?;
+    // The driver's own count takes in the controller manager's writes.
+    figures["own_writes"] = (!is_direct).then_some(cluster.own_writes()? - writes_before).into();
+    Ok(figures)
 }
 
 fn compare(driver: &Path, workload: [&str; 2], figures: &[&str]) -> Result<()> {
@@ -97,7 +111,8 @@ fn compare(driver: &Path, workload: [&str; 2], figures: &[&str]) -> Result<()> {
     println!("{:20} {:>9} {:>9} {:>7}   (medians of {ROUNDS})", workload.join(" "), "base", "--direct", "ratio");
     for figure in figures {
         let [ours, direct] = [0, 1].map(|side| median(rounds.iter().filter_map(|round| round[side][figure].as_f64())));
-        println!("  {figure:18} {ours:9.1} {direct:9.1} {:7.2}", ours / direct);
+        let beside = if direct.is_nan() { String::new() } else { format!(" {direct:9.1} {:7.2}", ours / direct) };
+        println!("  {figure:18} {ours:9.1}{beside}");
     }
     Ok(())
 }

@@ -18,8 +18,8 @@ impl Probe {
     pub(crate) fn new(layout: &Layout, process: Process) -> Result<Self, Error> {
         let (scheme, path) = match process {
             Process::Etcd => ("https", "health"),
-            Process::KubeControllerManager => ("https", "healthz"),
-            Process::KubeApiserver | Process::KubeScheduler => ("https", "readyz"),
+            Process::KubeControllerManager | Process::KubeScheduler => ("https", "healthz"),
+            Process::KubeApiserver => ("https", "readyz"),
             Process::Base | Process::Platform => ("http", "readyz"),
         };
         let pki = layout.folder.pki();

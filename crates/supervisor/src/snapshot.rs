@@ -36,7 +36,9 @@ impl Snapshot {
             Process::Base => self.is_bootstrapped || (has_its_need && self.is_bootstrap_slow),
             // No object of a release may get in ahead of admission.
             Process::Platform => self.is_bootstrapped && self.is_ready(Process::Base),
-            _ => has_its_need,
+            // A finished bootstrap shows that the API server serves, a second before it says so.
+            Process::KubeControllerManager | Process::KubeScheduler => has_its_need || self.is_bootstrapped,
+            Process::Etcd | Process::KubeApiserver => has_its_need,
         }
     }
 

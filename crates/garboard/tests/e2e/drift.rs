@@ -135,7 +135,11 @@ fn a_pass_over_a_settled_cluster_writes_nothing_and_respects_the_owners_edits() 
             || cluster.audit().iter().filter(|e| e["verb"] == "get" && e["objectRef"]["resource"] == "jobs").count();
         let before = reads();
         cluster.restart("platform");
-        eventually(reads, |reads| *reads >= before + 2);
+        eventually(reads, |reads| *reads > before);
+        // The pass has ended, status and ledger included, once a later one has noticed this.
+        cluster.oc("annotate job j -n demo --overwrite seen-by=").ok();
+        cluster.oc("annotate job j -n demo seen-by-").ok();
+        eventually(reads, |reads| *reads > before + 1);
     };
     full_pass();
     let before = cluster.writes().len();

@@ -133,15 +133,17 @@ impl Applier {
     }
 
     /// Has the next pass look again at the objects that `suspect` picks. Returns whether there are any.
-    pub(super) fn doubt(&mut self, suspect: impl Fn(&ObjectId, Option<&Problem>) -> bool) -> bool {
-        let suspects = self.memos.iter_mut().filter(|((_, id), memo)| suspect(id, memo.problem.as_ref()));
+    pub(super) fn doubt(&mut self, suspect: impl Fn(&ObjectId, &Memo) -> bool) -> bool {
+        let suspects = self.memos.iter_mut().filter(|((_, id), memo)| suspect(id, memo));
         suspects.map(|(_, memo)| memo.doubt(Instant::now())).count() > 0
     }
 
     /// Takes in what a watch saw. Returns whether a pass is needed.
     pub(super) fn note(&mut self, change: &Change) -> bool {
         match change {
-            Change::Listed { group, kind } => self.doubt(|id, _| id.group_kind() == (group, kind)),
+            Change::Listed { group, kind, versions } => {
+                self.doubt(|id, memo| id.group_kind() == (group, kind) && versions.get(id) != memo.version.as_ref())
+            }
             Change::Object { id, version } => {
                 let mut is_stale = false;
                 for source in Source::ALL {
@@ -149,7 +151,8 @@ impl Applier {
                     is_stale |= stale.map(|memo| memo.doubt(Instant::now())).is_some();
                 }
                 let is_prerequisite = id.is_crd() || id.is_namespace();
-                (is_prerequisite && self.doubt(|_, problem| problem.is_some_and(|problem| problem.awaits(id))))
+                (is_prerequisite
+                    && self.doubt(|_, memo| memo.problem.as_ref().is_some_and(|problem| problem.awaits(id))))
                     || is_stale
             }
         }

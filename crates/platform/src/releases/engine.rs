@@ -87,7 +87,7 @@ impl Engine {
     /// Applies the foundation alone, and returns what keeps it from being applied.
     pub(super) async fn bootstrap_pass(&mut self) -> Result<Vec<Problem>, Error> {
         // Nothing is watched during bootstrap, so nothing else would say that a problem has passed.
-        self.applier.doubt(|_, problem| problem.is_some());
+        self.applier.doubt(|_, memo| memo.problem.is_some());
         let start = self.start().await?;
         let faults: Vec<Problem> = faults(&self.apply_foundation(&start).await).cloned().collect();
         if faults.is_empty() {
@@ -240,7 +240,7 @@ impl Engine {
     pub(super) fn note(&mut self, change: &Change) -> bool {
         let (group, kind) = match change {
             Change::Object { id, .. } => id.group_kind(),
-            Change::Listed { group, kind } => (group.as_str(), kind.as_str()),
+            Change::Listed { group, kind, .. } => (group.as_str(), kind.as_str()),
         };
         let is_input = group == "config.openshift.io" && inputs().iter().any(|input| input.kind == kind);
         self.applier.note(change) | self.store.note(change) | is_input

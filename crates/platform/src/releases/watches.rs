@@ -18,8 +18,8 @@ const QUEUE: usize = 4096;
 pub(super) enum Change {
     /// An object has this resource version now, or is gone.
     Object { id: ObjectId, version: Option<String> },
-    /// A watch has begun, or begun again, so anything of the kind may have changed unseen.
-    Listed { group: String, kind: String },
+    /// A watch has begun, or begun again, and found these objects of the kind, at these resource versions.
+    Listed { group: String, kind: String, versions: HashMap<ObjectId, String> },
 }
 
 /// Something to watch.
@@ -80,12 +80,24 @@ async fn forward(client: Client, Target { resource, namespace }: Target, changes
         ObjectId::new(&resource.group, &resource.kind, namespace, name)
     };
     let mut events = watch::follow(api, watch::Config::default());
+    let mut listed = HashMap::new();
     while let Some(event) = events.next().await {
         let change = match event {
             Event::Apply(object) => Change::Object { id: id(&object), version: object.metadata.resource_version },
             Event::Delete(object) => Change::Object { id: id(&object), version: None },
-            Event::InitDone => Change::Listed { group: resource.group.clone(), kind: resource.kind.clone() },
-            Event::Init | Event::InitApply(_) => continue,
+            Event::InitDone => Change::Listed {
+                group: resource.group.clone(),
+                kind: resource.kind.clone(),
+                versions: std::mem::take(&mut listed),
+            },
+            Event::Init => {
+                listed.clear();
+                continue;
+            }
+            Event::InitApply(object) => {
+                listed.insert(id(&object), object.metadata.resource_version.unwrap_or_default());
+                continue;
+            }
         };
         if changes.send(change).await.is_err() {
             return;
