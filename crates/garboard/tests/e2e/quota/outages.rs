@@ -40,7 +40,7 @@ fn each_kind_is_counted_whatever_becomes_of_the_others() {
         cluster.oc("delete crd widgets.example.com").ok();
         await_used(cluster, "team", json!({"pods": "1"}));
     }
-    assert_eq!(listed(cluster), "clusterresourcequotas gadgets pods widgets");
+    assert_eq!(listed(cluster), "clusterresourcequotas gadgets pods resourcequotas widgets");
 
     a_new_leader_rewrites_nothing(cluster);
     cluster.oc("delete clusterresourcequota team senseless").ok();
