@@ -18,10 +18,10 @@ enum Layer {
 fn layer(package: &str) -> Layer {
     match package.trim_start_matches("garboard-") {
         "api" => Layer::Types,
-        "policy" | "release" => Layer::Decisions,
+        "machines" | "policy" | "release" => Layer::Decisions,
         "pki" => Layer::Keys,
         "cluster" | "host" | "images" => Layer::Effects,
-        "base" | "platform" => Layer::Processes,
+        "base" | "node" | "platform" => Layer::Processes,
         "supervisor" => Layer::Supervisor,
         "garboard" | "xtask" => Layer::Entry,
         other => panic!("give the crate {other} a layer"),

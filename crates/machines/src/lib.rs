@@ -1,0 +1,3 @@
+//! Decides about nodes: their addresses, and which certificates they may have.
+
+pub mod local;

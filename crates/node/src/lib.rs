@@ -1,0 +1,1 @@
+//! Local nodes, real and simulated.
