@@ -1,6 +1,6 @@
 //! Progress on standard error: bars and a spinner on a terminal, plain lines elsewhere.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -18,6 +18,8 @@ fn style(template: &str) -> ProgressStyle {
 pub struct Downloads {
     all: MultiProgress,
     bars: Mutex<HashMap<String, ProgressBar>>,
+    /// Several searches may pass over the same file.
+    noted: Mutex<HashSet<String>>,
 }
 
 impl Downloads {
@@ -48,7 +50,9 @@ impl Progress for Downloads {
     }
 
     fn note(&self, message: &str) {
-        self.all.suspend(|| output::note(format_args!("note: {message}")));
+        if self.noted.lock().unwrap_or_else(PoisonError::into_inner).insert(message.into()) {
+            self.all.suspend(|| output::note(format_args!("note: {message}")));
+        }
     }
 }
 

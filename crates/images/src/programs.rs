@@ -1,4 +1,4 @@
-//! Finds or installs etcd, Kubernetes and `oc`.
+//! Finds or installs etcd, Kubernetes, `oc`, Helm and what nodes need.
 //!
 //! ```text
 //! search ──▶ probe, memo ──▶ choose ──▶ Programs
@@ -8,11 +8,15 @@
 //! ```
 //!
 //! `choose` and `catalog` decide and do no I/O. `finder` drives the upper row and `install` the lower.
+//!
+//! What only a distribution supplies is listed in `needs` and found by `system`. For the missing, `packages` decides
+//! and `distribution` runs the package manager.
 
 mod cache;
 mod catalog;
 mod checksum;
 mod choose;
+mod distribution;
 mod download;
 mod error;
 mod finder;
@@ -20,19 +24,25 @@ mod found;
 mod install;
 mod limits;
 mod memo;
+mod needs;
+mod node_programs;
+mod packages;
 mod probe;
 mod program;
 mod search;
 mod settings;
+mod system;
 #[cfg(test)]
 mod tests;
+mod tool;
 mod unpack;
 mod version;
 
 pub use error::Error;
 pub use finder::Finder;
 pub use found::Programs;
-pub use program::Program;
+pub use node_programs::NodePrograms;
+pub use program::{NodeProgram, Program};
 pub use version::KubernetesVersion;
 
 /// Hears what [`Finder::ensure`] is doing. Several downloads run at once, each under its own name.

@@ -2,14 +2,13 @@
 
 #[cfg(test)]
 mod layers;
+mod prerequisites;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-
-const KUBERNETES_VERSIONS: [&str; 2] = ["1.34", "1.33"];
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -27,9 +26,7 @@ fn test(arguments: &[String]) -> Result<()> {
     let cargo_test = ["test", "--locked", "--workspace"];
     run(cargo().args(cargo_test).arg("--no-run"))?;
     let target = metadata()?["target_directory"].as_str().map(String::from).context("cargo names no target folder")?;
-    for version in KUBERNETES_VERSIONS {
-        run(Command::new(Path::new(&target).join("debug/garboard")).args(["programs", "--kubernetes", version]))?;
-    }
+    prerequisites::install(&Path::new(&target).join("debug/garboard"))?;
     if std::env::var_os("GARBOARD_CORPUS").is_none() {
         eprintln!("GARBOARD_CORPUS is not set, so the tests on upstream's samples and cases are skipped.");
     }

@@ -16,7 +16,8 @@ use rustix::io::Errno;
 use semver::Version;
 use tempfile::{NamedTempFile, TempDir};
 
-use super::{Error, Program, checksum};
+use super::tool::Tool;
+use super::{Error, checksum};
 
 const PARTIAL: &str = ".partial-";
 const DIGEST: &str = "sha256";
@@ -46,7 +47,7 @@ impl Cache {
     }
 
     /// The installed copies of `program`, newest first.
-    pub fn copies(&self, program: Program) -> Vec<PathBuf> {
+    pub fn copies(&self, program: Tool) -> Vec<PathBuf> {
         let prefix = format!("{program}-");
         let mut versions: Vec<Version> =
             self.names().filter_map(|name| name.strip_prefix(&prefix)?.parse().ok()).collect();
@@ -95,7 +96,7 @@ impl Cache {
     }
 
     /// Makes a staged program durable and then visible, replacing any damaged copy. Returns its path.
-    pub fn commit(&self, staging: &Staging, program: Program, version: &Version) -> Result<PathBuf, Error> {
+    pub fn commit(&self, staging: &Staging, program: Tool, version: &Version) -> Result<PathBuf, Error> {
         let (staged, folder) = (staging.folder(program), self.folder(program, version));
         let steps = || {
             let mut digest = File::create(staged.join(DIGEST))?;
@@ -113,7 +114,7 @@ impl Cache {
         Ok(folder.join(program.name()))
     }
 
-    fn folder(&self, program: Program, version: &Version) -> PathBuf {
+    fn folder(&self, program: Tool, version: &Version) -> PathBuf {
         self.root.join(format!("{program}-{version}"))
     }
 
@@ -138,11 +139,11 @@ impl Staging {
         self.0.path().join("download")
     }
 
-    pub fn folder(&self, program: Program) -> PathBuf {
+    pub fn folder(&self, program: Tool) -> PathBuf {
         self.0.path().join(program.name())
     }
 
-    pub fn program(&self, program: Program) -> PathBuf {
+    pub fn program(&self, program: Tool) -> PathBuf {
         self.folder(program).join(program.name())
     }
 }

@@ -2,14 +2,15 @@
 
 use semver::Version;
 
-use super::program::Family;
+use super::KubernetesVersion;
 use super::settings::{Sources, Via};
-use super::{KubernetesVersion, Program};
+use super::tool::{Family, Tool};
 
 const CONDA_FORGE: &str = "https://conda.anaconda.org/conda-forge";
 
 /// Package, version, the rest of the file name, and SHA-256. All are for linux-64.
-const CONDA_PINS: [(&str, &str, &str, &str); 6] = [
+const CONDA_PINS: [(&str, &str, &str, &str); 10] = [
+    ("coredns", "1.8.4", "ha8f183a_0.tar.bz2", "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e"),
     ("etcd", "3.4.16", "ha8f183a_0.tar.bz2", "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4"),
     (
         "kubernetes-client",
@@ -22,6 +23,24 @@ const CONDA_PINS: [(&str, &str, &str, &str); 6] = [
         "1.34.3",
         "h6950dcc_0.conda",
         "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+    ),
+    (
+        "kubernetes-helm",
+        "3.19.0",
+        "h519d9b9_0.conda",
+        "fe3c66055645592d83f85603ad03392cb1df5fa205786f6b3dd5e8548009a899",
+    ),
+    (
+        "kubernetes-node",
+        "1.33.4",
+        "hc050d84_0.conda",
+        "9b18045f00f969cfd1691a7744bdd536e531c80b01178b73fadfc3fc181cb8aa",
+    ),
+    (
+        "kubernetes-node",
+        "1.34.3",
+        "h6950dcc_0.conda",
+        "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
     ),
     (
         "kubernetes-server",
@@ -40,6 +59,8 @@ const CONDA_PINS: [(&str, &str, &str, &str); 6] = [
 
 const MAKERS_ETCD: &str = "3.6.5";
 const MAKERS_OC: &str = "4.20.10";
+const MAKERS_COREDNS: &str = "1.12.1";
+const MAKERS_HELM: &str = "3.19.0";
 
 /// One file to download.
 #[derive(Clone, Debug)]
@@ -52,7 +73,7 @@ pub(super) struct Package {
     pub checksum: Checksum,
     pub format: Format,
     /// The programs to take from it, each with its path in the archive.
-    pub members: Vec<(Program, String)>,
+    pub members: Vec<(Tool, String)>,
 }
 
 #[derive(Clone, Debug)]
@@ -112,12 +133,7 @@ impl Catalog {
     }
 
     /// The downloads that supply all of `missing`, or why there are none.
-    pub fn plan(
-        &self,
-        missing: &[Program],
-        kubernetes: KubernetesVersion,
-        sources: &Sources,
-    ) -> Result<Vec<Job>, String> {
+    pub fn plan(&self, missing: &[Tool], kubernetes: KubernetesVersion, sources: &Sources) -> Result<Vec<Job>, String> {
         if *sources == Sources::default() {
             return Err("downloads are switched off (GARBOARD_PROGRAMS_FROM=none)".to_owned());
         }
@@ -144,7 +160,7 @@ impl Catalog {
         Ok(jobs)
     }
 
-    fn conda_package(&self, program: Program, kubernetes: KubernetesVersion, via: &Via) -> Option<Package> {
+    fn conda_package(&self, program: Tool, kubernetes: KubernetesVersion, via: &Via) -> Option<Package> {
         if self.architecture != Some("amd64") {
             return None;
         }
@@ -168,14 +184,14 @@ impl Catalog {
 }
 
 /// The release to take a Kubernetes program from. Only servers must have the requested patch version.
-fn release(program: Program, kubernetes: KubernetesVersion) -> Version {
+fn release(program: Tool, kubernetes: KubernetesVersion) -> Version {
     match program.family() {
         Family::KubernetesServer => kubernetes.release_to_install(),
         _ => kubernetes.without_patch().release_to_install(),
     }
 }
 
-fn makers_package(program: Program, kubernetes: KubernetesVersion, architecture: &str, via: &Via) -> Package {
+fn makers_package(program: Tool, kubernetes: KubernetesVersion, architecture: &str, via: &Via) -> Package {
     // A mirror has one folder for each maker's host.
     let base = match via {
         Via::Internet => "https:/",
@@ -204,6 +220,28 @@ fn makers_package(program: Program, kubernetes: KubernetesVersion, architecture:
                 members: vec![(program, program.to_string())],
             }
         }
+        Family::Coredns => {
+            let file = format!("coredns_{MAKERS_COREDNS}_linux_{architecture}.tgz");
+            Package {
+                label: format!("{program} {MAKERS_COREDNS}"),
+                folder: format!("{base}/github.com/coredns/coredns/releases/download/v{MAKERS_COREDNS}"),
+                checksum: Checksum::Published(format!("{file}.sha256")),
+                file,
+                format: Format::TarGz,
+                members: vec![(program, program.to_string())],
+            }
+        }
+        Family::Helm => {
+            let file = format!("helm-v{MAKERS_HELM}-linux-{architecture}.tar.gz");
+            Package {
+                label: format!("{program} {MAKERS_HELM}"),
+                folder: format!("{base}/get.helm.sh"),
+                checksum: Checksum::Published(format!("{file}.sha256sum")),
+                file,
+                format: Format::TarGz,
+                members: vec![(program, format!("linux-{architecture}/{program}"))],
+            }
+        }
         Family::OpenshiftClient => {
             let platform = if architecture == "amd64" { "linux".to_owned() } else { format!("linux-{architecture}") };
             Package {
@@ -225,7 +263,7 @@ mod tests {
     fn plan(architecture: &'static str, kubernetes: &str, makers: Option<Via>) -> Result<Vec<Package>, String> {
         let catalog = Catalog { architecture: Some(architecture), ..Catalog::for_this_machine() };
         let sources = Sources { conda_forge: Some(Via::Internet), makers };
-        let jobs = catalog.plan(&Program::ALL, kubernetes.parse().unwrap(), &sources)?;
+        let jobs = catalog.plan(&Tool::FOR_CLUSTERS, kubernetes.parse().unwrap(), &sources)?;
         Ok(jobs.into_iter().map(|job| job.package).collect())
     }
 
@@ -233,6 +271,16 @@ mod tests {
     fn every_supported_version_is_pinned_in_four_packages() {
         for kubernetes in KubernetesVersion::supported() {
             assert_eq!(plan("amd64", &kubernetes.to_string(), None).unwrap().len(), 4);
+        }
+    }
+
+    #[test]
+    fn so_are_the_node_programs_and_helm_in_three() {
+        let catalog = Catalog { architecture: Some("amd64"), ..Catalog::for_this_machine() };
+        let sources = Sources { conda_forge: Some(Via::Internet), makers: None };
+        let wanted = [&Tool::FOR_NODES[..], &[Tool::Helm]].concat();
+        for kubernetes in KubernetesVersion::supported() {
+            assert_eq!(catalog.plan(&wanted, kubernetes, &sources).unwrap().len(), 3);
         }
     }
 

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use semver::Version;
 
 use super::found::Located;
-use super::program::Family;
-use super::{Error, KubernetesVersion, Program};
+use super::tool::{Family, Tool};
+use super::{Error, KubernetesVersion};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Origin {
@@ -24,7 +24,7 @@ impl Origin {
 /// A file that has a program's name.
 #[derive(Clone, Debug)]
 pub(super) struct Candidate {
-    pub program: Program,
+    pub program: Tool,
     pub origin: Origin,
     pub path: PathBuf,
     /// Its version or, as the rest of a sentence, why it has none.
@@ -34,30 +34,35 @@ pub(super) struct Candidate {
 #[derive(Debug)]
 pub(super) struct Choice {
     pub kubernetes: KubernetesVersion,
-    pub chosen: BTreeMap<Program, Located>,
+    wanted: &'static [Tool],
+    pub chosen: BTreeMap<Tool, Located>,
     /// Why candidates were passed over.
     pub notes: Vec<String>,
 }
 
 impl Choice {
-    pub fn missing(&self) -> Vec<Program> {
-        Program::ALL.into_iter().filter(|program| !self.chosen.contains_key(program)).collect()
+    pub fn missing(&self) -> Vec<Tool> {
+        self.wanted.iter().copied().filter(|program| !self.chosen.contains_key(program)).collect()
     }
 
     /// The programs to look for further on. Until the servers are found, the Kubernetes version may still change.
-    pub fn unsettled(&self) -> Vec<Program> {
+    pub fn unsettled(&self) -> Vec<Tool> {
         let missing = self.missing();
         let version_is_open = missing.iter().any(|program| program.family() == Family::KubernetesServer);
-        let open = |program: &Program| missing.contains(program) || version_is_open && program.family().is_kubernetes();
-        Program::ALL.into_iter().filter(open).collect()
+        let open = |program: &Tool| missing.contains(program) || version_is_open && program.family().is_kubernetes();
+        self.wanted.iter().copied().filter(open).collect()
     }
 }
 
 /// Takes the first suitable candidate for each program. `candidates` are in search order.
-pub(super) fn choose(candidates: &[Candidate], requested: Option<KubernetesVersion>) -> Result<Choice, Error> {
+pub(super) fn choose(
+    wanted: &'static [Tool],
+    candidates: &[Candidate],
+    requested: Option<KubernetesVersion>,
+) -> Result<Choice, Error> {
     require_named_to_be_usable(candidates)?;
     let kubernetes = requested.or_else(|| first_complete_set(candidates)).unwrap_or(KubernetesVersion::NEWEST);
-    let mut choice = Choice { kubernetes, chosen: BTreeMap::new(), notes: Vec::new() };
+    let mut choice = Choice { kubernetes, wanted, chosen: BTreeMap::new(), notes: Vec::new() };
     for candidate in candidates {
         if choice.chosen.contains_key(&candidate.program) {
             continue;
@@ -91,10 +96,10 @@ fn require_named_to_be_usable(candidates: &[Candidate]) -> Result<(), Error> {
 /// The minor version of the first API server for which the other servers exist too.
 fn first_complete_set(candidates: &[Candidate]) -> Option<KubernetesVersion> {
     let has = |program, kubernetes| candidates.iter().any(|c| c.program == program && c.suits(kubernetes).is_ok());
-    let servers = || Program::ALL.into_iter().filter(|program| program.family() == Family::KubernetesServer);
+    let servers = || Tool::FOR_CLUSTERS.into_iter().filter(|program| program.family() == Family::KubernetesServer);
     candidates
         .iter()
-        .filter(|candidate| candidate.program == Program::KubeApiserver)
+        .filter(|candidate| candidate.program == Tool::KubeApiserver)
         .filter_map(|candidate| KubernetesVersion::exactly(candidate.version.as_ref().ok()?))
         .map(KubernetesVersion::without_patch)
         .find(|&kubernetes| servers().all(|server| has(server, kubernetes)))
@@ -125,6 +130,8 @@ impl Candidate {
             Family::KubernetesServer => kubernetes.to_owned(),
             Family::KubernetesClient => format!("within one minor version of {kubernetes}"),
             Family::OpenshiftClient => "4.x".to_owned(),
+            Family::Coredns => "1.8.4 or later".to_owned(),
+            Family::Helm => "3 or later".to_owned(),
         };
         format!("is version {version}, and {} must be {needed}", self.program)
     }
@@ -136,16 +143,19 @@ pub(super) fn fits(family: Family, version: &Version, kubernetes: KubernetesVers
         Family::KubernetesServer => kubernetes.matches(version),
         Family::KubernetesClient => version.major == 1 && version.minor.abs_diff(kubernetes.minor()) <= 1,
         Family::OpenshiftClient => version.major == 4,
+        // The first to read version 1 of EndpointSlices.
+        Family::Coredns => *version >= Version::new(1, 8, 4),
+        Family::Helm => version.major >= 3,
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::Origin::{Cache, Named, Path};
-    use super::Program::{Etcd, KubeApiserver, KubeControllerManager, KubeScheduler, Kubectl, Oc};
+    use super::Tool::{Coredns, Etcd, Helm, KubeApiserver, KubeControllerManager, KubeScheduler, Kubectl, Kubelet, Oc};
     use super::*;
 
-    fn one(origin: Origin, program: Program, version: &str) -> Vec<Candidate> {
+    fn one(origin: Origin, program: Tool, version: &str) -> Vec<Candidate> {
         let path = format!("/{origin:?}/{version}/{program}").into();
         vec![Candidate { program, origin, path, version: version.parse().map_err(|_| "does not run".to_owned()) }]
     }
@@ -155,7 +165,7 @@ mod tests {
     }
 
     fn pick(candidates: &[Vec<Candidate>], requested: Option<&str>) -> Result<Choice, Error> {
-        choose(&candidates.concat(), requested.map(|text| text.parse().unwrap()))
+        choose(&Tool::FOR_CLUSTERS, &candidates.concat(), requested.map(|text| text.parse().unwrap()))
     }
 
     #[test]
@@ -172,7 +182,7 @@ mod tests {
     fn without_a_complete_set_the_newest_is_wanted() {
         let choice = pick(&[servers(Path, "1.30.0"), one(Path, KubeApiserver, "1.33.2")], None).unwrap();
         assert_eq!(choice.kubernetes.to_string(), "1.34");
-        assert_eq!(choice.missing(), Program::ALL);
+        assert_eq!(choice.missing(), Tool::FOR_CLUSTERS);
     }
 
     #[test]
@@ -189,6 +199,9 @@ mod tests {
             (Etcd, ["3.4.0", "3.6.5"], ["3.3.27", "2.9.0"]),
             (Kubectl, ["1.33.0", "1.35.9"], ["1.32.9", "1.36.0"]),
             (Oc, ["4.2.0", "4.22.1"], ["3.11.0", "5.0.0"]),
+            (Kubelet, ["1.34.0", "1.34.9"], ["1.33.4", "1.35.0"]),
+            (Coredns, ["1.8.4", "1.12.1"], ["1.8.3", "0.9.9"]),
+            (Helm, ["3.0.0", "4.1.0"], ["2.17.0", "1.0.0"]),
         ] {
             let taken = |version| !pick(&[one(Path, program, version)], Some("1.34")).unwrap().chosen.is_empty();
             assert_eq!((good.map(taken), bad.map(taken)), ([true; 2], [false; 2]), "{program}");

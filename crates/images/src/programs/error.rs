@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{KubernetesVersion, Program};
+use super::KubernetesVersion;
+use super::tool::Tool;
 
 /// Why the programs could not be had. Each message includes its cause.
 #[derive(Debug, thiserror::Error)]
@@ -38,14 +39,32 @@ pub enum Error {
     },
 
     /// Programs were neither found nor downloaded.
-    #[error("{}", explain_missing(programs, *kubernetes, reasons))]
+    #[error("{explanation}")]
     Missing {
-        /// Every program that is still missing.
-        programs: Vec<Program>,
-        /// The version that they were wanted for.
-        kubernetes: KubernetesVersion,
-        /// Why no source supplied them.
-        reasons: Vec<String>,
+        /// Which they are, why no source supplied them, and what to do.
+        explanation: String,
+    },
+
+    /// Nodes need programs that only the distribution supplies.
+    #[error("nodes need programs that this machine lacks: {}\n{}", missing.join(", "), advice.join("\n"))]
+    SystemPrograms {
+        /// Their names, with any minimum version.
+        missing: Vec<String>,
+        /// How to get them.
+        advice: Vec<String>,
+    },
+
+    /// The distribution's packages were not installed.
+    #[error(
+        "{name} {problem}\n--with-deps needs root and the distribution's repositories. To try by hand:\n  {command}"
+    )]
+    PackageManager {
+        /// The package manager.
+        name: &'static str,
+        /// How it failed, as the rest of a sentence.
+        problem: String,
+        /// The same installation, for a shell.
+        command: String,
     },
 
     /// A download arrived, but is not what it should be.
@@ -75,6 +94,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(super) fn missing(programs: &[Tool], kubernetes: KubernetesVersion, reasons: &[String]) -> Self {
+        Self::Missing { explanation: explain_missing(programs, kubernetes, reasons) }
+    }
+
     /// For `map_err` on a write to `path`.
     pub(super) fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Cache { path: path.to_owned(), cause }
@@ -88,7 +111,7 @@ fn remedy(cause: &io::Error) -> &'static str {
     }
 }
 
-fn explain_missing(programs: &[Program], kubernetes: KubernetesVersion, reasons: &[String]) -> String {
+fn explain_missing(programs: &[Tool], kubernetes: KubernetesVersion, reasons: &[String]) -> String {
     let names: Vec<_> = programs.iter().map(|program| program.name()).collect();
     let packages: BTreeSet<_> = programs
         .iter()

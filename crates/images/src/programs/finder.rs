@@ -1,5 +1,6 @@
 //! The way in: search, then install what is missing.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::cache::Cache;
@@ -8,7 +9,10 @@ use super::choose::{Candidate, Choice, Origin, choose};
 use super::install::{self, Installer};
 use super::limits::Limits;
 use super::settings::Settings;
-use super::{Error, KubernetesVersion, Programs, Progress, blocking, search};
+use super::tool::Tool;
+use super::{
+    Error, KubernetesVersion, NodeProgram, NodePrograms, Program, Programs, Progress, blocking, search, system,
+};
 
 /// Knows where to look for programs and where to get them.
 #[derive(Clone)]
@@ -35,7 +39,7 @@ impl Finder {
         })
     }
 
-    /// Finds every program, installing those that are missing.
+    /// Finds every [`Program`], installing those that are missing.
     ///
     /// With no version given, this takes the first complete set of Kubernetes servers, or else installs the newest.
     /// Dropping the future abandons the downloads and leaves nothing half installed.
@@ -44,22 +48,64 @@ impl Finder {
         kubernetes: Option<KubernetesVersion>,
         progress: &dyn Progress,
     ) -> Result<Programs, Error> {
+        let mut choice = self.supply(&Tool::FOR_CLUSTERS, kubernetes, progress).await?;
+        let chosen =
+            Program::ALL.into_iter().filter_map(|program| Some((program, choice.chosen.remove(&program.into())?)));
+        Programs::try_from(BTreeMap::from_iter(chosen)).map_err(incomplete)
+    }
+
+    /// Finds what real nodes need. The kubelet and kube-proxy may have any patch of the cluster's minor version.
+    ///
+    /// Nothing is downloaded until [`Self::ensure_system_programs`] has succeeded.
+    pub async fn ensure_for_nodes(
+        &self,
+        kubernetes: KubernetesVersion,
+        with_deps: bool,
+        progress: &dyn Progress,
+    ) -> Result<NodePrograms, Error> {
+        let mut listing = system::ensure(self, with_deps, progress).await?;
+        let mut choice = self.supply(&Tool::FOR_NODES, Some(kubernetes.without_patch()), progress).await?;
+        let chosen = |program: NodeProgram| Some((program, choice.chosen.remove(&program.downloadable()?)?.path));
+        listing.programs.extend(NodeProgram::ALL.into_iter().filter_map(chosen));
+        NodePrograms::try_from(listing).map_err(incomplete)
+    }
+
+    /// Checks for the node programs that come from the distribution; `with_deps` installs the missing ones' packages.
+    ///
+    /// Called before [`Self::ensure`], this spares the user a long download that ends in a refusal.
+    pub async fn ensure_system_programs(&self, with_deps: bool, progress: &dyn Progress) -> Result<(), Error> {
+        system::ensure(self, with_deps, progress).await.map(drop)
+    }
+
+    /// The absolute path of Helm, which is installed if it is missing.
+    pub async fn ensure_helm(&self, progress: &dyn Progress) -> Result<PathBuf, Error> {
+        let mut choice = self.supply(&[Tool::Helm], None, progress).await?;
+        choice.chosen.remove(&Tool::Helm).map(|helm| helm.path).ok_or_else(|| incomplete("Helm is missing"))
+    }
+
+    /// A choice that holds all of `wanted`.
+    async fn supply(
+        &self,
+        wanted: &'static [Tool],
+        kubernetes: Option<KubernetesVersion>,
+        progress: &dyn Progress,
+    ) -> Result<Choice, Error> {
         self.prepare(progress).await?;
         let mut candidates = Vec::new();
         for origin in Origin::SEARCH_ORDER {
-            self.search(origin, kubernetes, &mut candidates).await?;
+            self.search(wanted, origin, kubernetes, &mut candidates).await?;
         }
-        let choice = choose(&candidates, kubernetes)?;
+        let choice = choose(wanted, &candidates, kubernetes)?;
         choice.notes.iter().for_each(|note| progress.note(note));
         if self.plan(&choice)?.is_empty() {
-            return complete(choice, Vec::new());
+            return Ok(choice);
         }
 
         // Whoever held the lock may have installed what is missing.
         let lock = install::lock(&self.cache, progress).await?;
         candidates.retain(|candidate| candidate.origin != Origin::Cache);
-        self.search(Origin::Cache, kubernetes, &mut candidates).await?;
-        let mut choice = choose(&candidates, kubernetes)?;
+        self.search(wanted, Origin::Cache, kubernetes, &mut candidates).await?;
+        let mut choice = choose(wanted, &candidates, kubernetes)?;
 
         let installer = Installer {
             cache: &self.cache,
@@ -70,7 +116,10 @@ impl Finder {
         };
         let outcome = installer.run(&self.plan(&choice)?).await?;
         choice.chosen.extend(outcome.installed);
-        complete(choice, outcome.unavailable)
+        match choice.missing().as_slice() {
+            [] => Ok(choice),
+            missing => Err(Error::missing(missing, choice.kubernetes, &outcome.unavailable)),
+        }
     }
 
     /// Clears away interrupted installs, and points out a likely typing mistake.
@@ -90,14 +139,15 @@ impl Finder {
     /// Adds candidates from `origin`, but runs no program that could not be chosen.
     async fn search(
         &self,
+        wanted: &'static [Tool],
         origin: Origin,
         kubernetes: Option<KubernetesVersion>,
         candidates: &mut Vec<Candidate>,
     ) -> Result<(), Error> {
-        let wanted = choose(candidates, kubernetes)?.unsettled();
-        if !wanted.is_empty() {
+        let unsettled = choose(wanted, candidates, kubernetes)?.unsettled();
+        if !unsettled.is_empty() {
             candidates
-                .extend(search::candidates(&self.settings, &self.cache, origin, wanted, self.limits.probe).await?);
+                .extend(search::candidates(&self.settings, &self.cache, origin, unsettled, self.limits.probe).await?);
         }
         Ok(())
     }
@@ -108,11 +158,10 @@ impl Finder {
             return Ok(Vec::new());
         }
         let plan = self.catalog.plan(&programs, kubernetes, &self.settings.sources);
-        plan.map_err(|reason| Error::Missing { programs, kubernetes, reasons: vec![reason] })
+        plan.map_err(|reason| Error::missing(&programs, kubernetes, &[reason]))
     }
 }
 
-fn complete(choice: Choice, reasons: Vec<String>) -> Result<Programs, Error> {
-    let (programs, kubernetes) = (choice.missing(), choice.kubernetes);
-    Programs::try_from(choice.chosen).map_err(|_| Error::Missing { programs, kubernetes, reasons })
+fn incomplete(explanation: impl ToString) -> Error {
+    Error::Missing { explanation: explanation.to_string() }
 }

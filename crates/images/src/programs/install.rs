@@ -14,8 +14,9 @@ use super::error::Failure;
 use super::found::Located;
 use super::limits::Limits;
 use super::memo::{Memo, Stamp};
+use super::tool::Tool;
 use super::unpack::unpack;
-use super::{Error, KubernetesVersion, Program, Progress, blocking, probe};
+use super::{Error, KubernetesVersion, Progress, blocking, probe};
 
 const LOCK_POLL: Duration = Duration::from_millis(50);
 
@@ -45,7 +46,7 @@ pub(super) struct Installer<'a> {
 
 #[derive(Default)]
 pub(super) struct Outcome {
-    pub installed: BTreeMap<Program, Located>,
+    pub installed: BTreeMap<Tool, Located>,
     /// Why the rest was not.
     pub unavailable: Vec<String>,
 }
@@ -79,7 +80,7 @@ impl Installer<'_> {
         }
     }
 
-    async fn install(&self, package: &Package) -> Result<BTreeMap<Program, Located>, Failure> {
+    async fn install(&self, package: &Package) -> Result<BTreeMap<Tool, Located>, Failure> {
         // Shared, so that after a cancellation the folder is removed only once nothing writes to it.
         let cache = self.cache.clone();
         let staging = Arc::new(blocking(move || cache.staging()).await??);
@@ -92,7 +93,7 @@ impl Installer<'_> {
         // What cannot run here, say for want of a newer C library, must not enter the cache.
         let mut versions = Vec::new();
         for &(program, _) in &package.members {
-            let version = probe::version(program, &staging.program(program), self.limits.probe).await;
+            let version = probe::version(program.question(), &staging.program(program), self.limits.probe).await;
             let version = version.map_err(|problem| rejected(package, format!("its {program} {problem}")))?;
             if !fits(program.family(), &version, self.kubernetes) {
                 return Err(rejected(package, format!("its {program} has the wrong version, {version}")).into());

@@ -1,10 +1,12 @@
-//! The table of programs: what each is called, how it tells its version, and who ships it.
+//! The programs that callers ask for by name.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A program that a cluster or its user needs.
+use super::tool::Tool;
+
+/// A program that every cluster or its user needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Program {
@@ -22,51 +24,27 @@ pub enum Program {
     Oc,
 }
 
-/// Programs of one family share a version rule, a version command and a maker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Family {
-    Etcd,
-    /// Must have the cluster's Kubernetes version.
-    KubernetesServer,
-    /// May be one minor version off.
-    KubernetesClient,
-    OpenshiftClient,
-}
-
-struct Row {
-    name: &'static str,
-    family: Family,
-    conda_package: &'static str,
-}
-
 impl Program {
     /// Every program, in the order of declaration.
     pub const ALL: [Self; 6] =
         [Self::Etcd, Self::KubeApiserver, Self::KubeControllerManager, Self::KubeScheduler, Self::Kubectl, Self::Oc];
 
-    fn row(self) -> Row {
-        let (name, family, conda_package) = match self {
-            Self::Etcd => ("etcd", Family::Etcd, "etcd"),
-            Self::KubeApiserver => ("kube-apiserver", Family::KubernetesServer, "kubernetes-server"),
-            Self::KubeControllerManager => ("kube-controller-manager", Family::KubernetesServer, "kubernetes-server"),
-            Self::KubeScheduler => ("kube-scheduler", Family::KubernetesServer, "kubernetes-server"),
-            Self::Kubectl => ("kubectl", Family::KubernetesClient, "kubernetes-client"),
-            Self::Oc => ("oc", Family::OpenshiftClient, "openshift-cli"),
-        };
-        Row { name, family, conda_package }
-    }
-
     /// The name of its file.
     pub fn name(self) -> &'static str {
-        self.row().name
+        Tool::from(self).name()
     }
+}
 
-    pub(super) fn family(self) -> Family {
-        self.row().family
-    }
-
-    pub(super) fn conda_package(self) -> &'static str {
-        self.row().conda_package
+impl From<Program> for Tool {
+    fn from(program: Program) -> Self {
+        match program {
+            Program::Etcd => Self::Etcd,
+            Program::KubeApiserver => Self::KubeApiserver,
+            Program::KubeControllerManager => Self::KubeControllerManager,
+            Program::KubeScheduler => Self::KubeScheduler,
+            Program::Kubectl => Self::Kubectl,
+            Program::Oc => Self::Oc,
+        }
     }
 }
 
@@ -76,40 +54,94 @@ impl fmt::Display for Program {
     }
 }
 
-impl Family {
-    pub(super) fn is_kubernetes(self) -> bool {
-        matches!(self, Self::KubernetesServer | Self::KubernetesClient)
-    }
+/// A program that only real nodes need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NodeProgram {
+    /// Kubernetes' node agent.
+    Kubelet,
+    /// Implements Services.
+    KubeProxy,
+    /// The cluster's DNS server.
+    Coredns,
+    /// The container runtime that the kubelet talks to.
+    Containerd,
+    /// containerd's client.
+    Ctr,
+    /// containerd's keeper of one pod.
+    #[serde(rename = "containerd-shim-runc-v2")]
+    Shim,
+    /// Starts containers.
+    Runc,
+    /// A shell and small tools, for system images.
+    Busybox,
+    /// nftables' command.
+    Nft,
+    /// The older firewall command.
+    Iptables,
+}
 
-    /// Arguments that print the version without contacting a server.
-    pub(super) fn version_arguments(self) -> &'static [&'static str] {
+impl NodeProgram {
+    /// Every program, in the order of declaration.
+    pub const ALL: [Self; 10] = [
+        Self::Kubelet,
+        Self::KubeProxy,
+        Self::Coredns,
+        Self::Containerd,
+        Self::Ctr,
+        Self::Shim,
+        Self::Runc,
+        Self::Busybox,
+        Self::Nft,
+        Self::Iptables,
+    ];
+
+    /// The name of its file.
+    pub fn name(self) -> &'static str {
         match self {
-            Self::Etcd | Self::KubernetesServer => &["--version"],
-            Self::KubernetesClient | Self::OpenshiftClient => &["version", "--client"],
+            Self::Kubelet => Tool::Kubelet.name(),
+            Self::KubeProxy => Tool::KubeProxy.name(),
+            Self::Coredns => Tool::Coredns.name(),
+            Self::Containerd => "containerd",
+            Self::Ctr => "ctr",
+            Self::Shim => "containerd-shim-runc-v2",
+            Self::Runc => "runc",
+            Self::Busybox => "busybox",
+            Self::Nft => "nft",
+            Self::Iptables => "iptables",
         }
     }
 
-    /// How the line that holds the version begins.
-    pub(super) fn version_label(self) -> &'static str {
+    /// `None` for those that come from the distribution.
+    pub(super) fn downloadable(self) -> Option<Tool> {
         match self {
-            Self::Etcd => "etcd Version:",
-            Self::KubernetesServer => "Kubernetes",
-            Self::KubernetesClient | Self::OpenshiftClient => "Client Version:",
+            Self::Kubelet => Some(Tool::Kubelet),
+            Self::KubeProxy => Some(Tool::KubeProxy),
+            Self::Coredns => Some(Tool::Coredns),
+            Self::Containerd | Self::Ctr | Self::Shim | Self::Runc | Self::Busybox | Self::Nft | Self::Iptables => None,
         }
+    }
+}
+
+impl fmt::Display for NodeProgram {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde::de::value::{Error, StrDeserializer};
+    use serde_json::json;
 
     use super::*;
 
     #[test]
     fn a_program_is_its_own_index_and_is_stored_under_its_name() {
         for (index, program) in Program::ALL.into_iter().enumerate() {
-            assert_eq!(program as usize, index);
-            assert_eq!(Program::deserialize(StrDeserializer::<Error>::new(program.name())), Ok(program));
+            assert_eq!((program as usize, json!(program)), (index, json!(program.name())));
+        }
+        for (index, program) in NodeProgram::ALL.into_iter().enumerate() {
+            assert_eq!((program as usize, json!(program)), (index, json!(program.name())));
         }
     }
 }

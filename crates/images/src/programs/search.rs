@@ -1,7 +1,8 @@
 //! Lists the files that have a program's name, and learns their versions.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures::future::try_join_all;
@@ -11,10 +12,11 @@ use super::cache::Cache;
 use super::choose::{Candidate, Origin};
 use super::memo::{Memo, Stamp};
 use super::settings::Settings;
-use super::{Error, Program, blocking, probe};
+use super::tool::Tool;
+use super::{Error, blocking, probe};
 
 struct Sighting {
-    program: Program,
+    program: Tool,
     path: PathBuf,
     /// Taken before the program runs, so that a file replaced meanwhile is asked again next time.
     stamp: Option<Stamp>,
@@ -26,7 +28,7 @@ pub(super) async fn candidates(
     settings: &Settings,
     cache: &Cache,
     origin: Origin,
-    programs: Vec<Program>,
+    programs: Vec<Tool>,
     patience: Duration,
 ) -> Result<Vec<Candidate>, Error> {
     let sightings = {
@@ -58,10 +60,10 @@ async fn version(sighting: &Sighting, cache: &Cache, patience: Duration) -> Resu
     if blocking(move || cache.is_damaged(&path)).await? {
         return Ok(Err("has changed since it was installed".to_owned()));
     }
-    Ok(probe::version(sighting.program, &sighting.path, patience).await)
+    Ok(probe::version(sighting.program.question(), &sighting.path, patience).await)
 }
 
-fn look(settings: &Settings, cache: &Cache, origin: Origin, programs: &[Program]) -> Vec<Sighting> {
+fn look(settings: &Settings, cache: &Cache, origin: Origin, programs: &[Tool]) -> Vec<Sighting> {
     let folders = match origin {
         Origin::Named => distinct(&settings.named),
         Origin::Path => distinct(&settings.path),
@@ -84,8 +86,17 @@ fn look(settings: &Settings, cache: &Cache, origin: Origin, programs: &[Program]
     sightings
 }
 
+/// The executable files called `name` in `folders`, in order.
+pub(super) fn executables(folders: &[PathBuf], name: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
+    distinct(folders).into_iter().map(move |folder| folder.join(name)).filter(|path| is_executable(path))
+}
+
+pub(super) fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
 /// The folders that exist, made absolute, once each: `/bin` is often `/usr/bin`.
-fn distinct(folders: &[PathBuf]) -> Vec<PathBuf> {
+pub(super) fn distinct(folders: &[PathBuf]) -> Vec<PathBuf> {
     let mut seen = HashSet::new();
     folders
         .iter()

@@ -12,12 +12,21 @@ const FROM: &str = "GARBOARD_PROGRAMS_FROM";
 const CONDA_MIRROR: &str = "GARBOARD_CONDA_MIRROR";
 const DOWNLOAD_MIRROR: &str = "GARBOARD_DOWNLOAD_MIRROR";
 
+const SBIN: [&str; 3] = ["/usr/local/sbin", "/usr/sbin", "/sbin"];
+/// The plugins' makers', Debian's and Arch's, Fedora's and SUSE's, and two for local builds.
+const CNI: [&str; 5] =
+    ["/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni", "/usr/local/lib/cni", "/usr/local/libexec/cni"];
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Settings {
     /// The folders of `GARBOARD_PROGRAMS`.
     pub named: Vec<PathBuf>,
     /// The folders of `PATH`.
     pub path: Vec<PathBuf>,
+    /// Where system programs are, which an ordinary user's `PATH` may lack.
+    pub sbin: Vec<PathBuf>,
+    /// Where the CNI plugins usually are.
+    pub cni: Vec<PathBuf>,
     pub sources: Sources,
 }
 
@@ -46,7 +55,8 @@ impl Settings {
         };
         let mirror = |name| text(name).map(|url| mirror(name, &url)).transpose();
         let sources = sources(text(FROM).as_deref(), mirror(CONDA_MIRROR)?, mirror(DOWNLOAD_MIRROR)?)?;
-        Ok(Self { named: folders(PROGRAMS), path: folders("PATH"), sources })
+        let (sbin, cni) = (SBIN.map(PathBuf::from).into(), CNI.map(PathBuf::from).into());
+        Ok(Self { named: folders(PROGRAMS), path: folders("PATH"), sbin, cni, sources })
     }
 }
 

@@ -4,3 +4,4 @@ mod finding;
 mod installing;
 mod machine;
 mod mirror;
+mod nodes;

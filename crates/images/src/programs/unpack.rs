@@ -8,10 +8,11 @@ use std::io::{BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use super::Error;
 use super::cache::Staging;
 use super::catalog::{Format, Package};
 use super::download::rejected;
-use super::{Error, Program};
+use super::tool::Tool;
 
 const BUFFER: usize = 1 << 18;
 
@@ -67,7 +68,7 @@ impl Unpacker<'_> {
     }
 
     /// Copies by hand to tell a bad archive from a full disk.
-    fn stage(&self, program: Program, contents: &mut impl Read) -> Result<(), Error> {
+    fn stage(&self, program: Tool, contents: &mut impl Read) -> Result<(), Error> {
         let path = self.staging.program(program);
         fs::create_dir(self.staging.folder(program)).map_err(Error::writing(&path))?;
         let mut file = File::create_new(&path).map_err(Error::writing(&path))?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::machine::{Machine, Recorder, script, write_executable};
 use super::mirror::{Fault, Mirror, tar};
 use crate::programs::settings::{Sources, Via};
-use crate::programs::{Error, Program, Programs};
+use crate::programs::{Program, Programs};
 
 async fn empty_machine() -> (Machine, Mirror) {
     let mut machine = Machine::new();
@@ -86,7 +86,7 @@ async fn transient_failures_are_retried_twice() {
     let (mut machine, mirror) = machine_without_oc().await;
     machine.finder.settings.sources.makers = None;
     mirror.fail("openshift-cli-", &[Fault::Truncate; 3]);
-    assert!(matches!(machine.ensure(None).await, Err(Error::Missing { programs, .. }) if programs == [Program::Oc]));
+    assert!(machine.failure().await.starts_with("cannot find or download oc ("));
     assert!(machine.cached().is_empty());
 
     mirror.fail("openshift-cli-", &[Fault::Status(503), Fault::Truncate]);

@@ -9,13 +9,16 @@ use std::time::Duration;
 use tempfile::TempDir;
 use tokio::sync::Notify;
 
+use crate::programs::tool::Tool;
 use crate::programs::{Error, Finder, Program, Programs, Progress};
 
 /// Answers only the real program's version command.
-pub fn script(program: Program, version: &str) -> String {
-    let (arguments, label) = match program {
-        Program::Etcd => ("--version", "etcd Version: "),
-        Program::Kubectl | Program::Oc => ("version --client", "Client Version: v"),
+pub fn script(program: impl Into<Tool>, version: &str) -> String {
+    let (arguments, label) = match program.into() {
+        Tool::Etcd => ("--version", "etcd Version: "),
+        Tool::Kubectl | Tool::Oc => ("version --client", "Client Version: v"),
+        Tool::Coredns => ("-version", "CoreDNS-"),
+        Tool::Helm => ("version --short", "v"),
         _ => ("--version", "Kubernetes v"),
     };
     format!("#!/bin/sh\n[ \"$*\" = '{arguments}' ] || exit 9\necho '{label}{version}'\n")

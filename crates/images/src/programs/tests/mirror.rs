@@ -9,8 +9,8 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::machine::{Machine, script};
-use crate::programs::Program;
 use crate::programs::settings::{Sources, Via};
+use crate::programs::tool::Tool;
 
 #[derive(Clone, Copy)]
 pub enum Fault {
@@ -45,7 +45,7 @@ impl Mirror {
 
         let mirror = Self::default();
         for pin in machine.finder.catalog.pins.clone() {
-            let programs = Program::ALL.into_iter().filter(|program| program.conda_package() == pin.package);
+            let programs = every_tool().filter(|program| program.conda_package() == pin.package);
             let mut files = vec![("bin/unwanted".to_owned(), "#".repeat(4096))];
             files.extend(programs.map(|program| (format!("bin/{program}"), script(program, pin.version))));
             mirror.pin(machine, &pin.file, &tar(&files));
@@ -83,7 +83,7 @@ impl Mirror {
 
     /// The layout that docs/programs.md promises.
     fn publish_makers(&self) {
-        for program in Program::ALL.into_iter().filter(|program| program.family().is_kubernetes()) {
+        for program in every_tool().filter(|program| program.family().is_kubernetes()) {
             for version in ["1.34.1", "1.34.3"] {
                 let path = format!("/makers/dl.k8s.io/release/v{version}/bin/linux/amd64/{program}");
                 self.put(format!("{path}.sha256"), sha256(script(program, version).as_bytes()));
@@ -97,9 +97,13 @@ impl Mirror {
             self.put(format!("/makers/{folder}/{file}"), archive);
         };
         let (folder, file) = ("github.com/etcd-io/etcd/releases/download/v3.6.5", "etcd-v3.6.5-linux-amd64.tar.gz");
-        publish(folder, "SHA256SUMS", file, "etcd-v3.6.5-linux-amd64/etcd", script(Program::Etcd, "3.6.5"));
+        publish(folder, "SHA256SUMS", file, "etcd-v3.6.5-linux-amd64/etcd", script(Tool::Etcd, "3.6.5"));
         let folder = "mirror.openshift.com/pub/openshift-v4/clients/ocp/4.20.10";
-        publish(folder, "sha256sum.txt", "openshift-client-linux-4.20.10.tar.gz", "oc", script(Program::Oc, "4.20.10"));
+        publish(folder, "sha256sum.txt", "openshift-client-linux-4.20.10.tar.gz", "oc", script(Tool::Oc, "4.20.10"));
+        let (folder, file) = ("github.com/coredns/coredns/releases/download/v1.12.1", "coredns_1.12.1_linux_amd64.tgz");
+        publish(folder, &format!("{file}.sha256"), file, "coredns", script(Tool::Coredns, "1.12.1"));
+        let file = "helm-v3.19.0-linux-amd64.tar.gz";
+        publish("get.helm.sh", &format!("{file}.sha256sum"), file, "linux-amd64/helm", script(Tool::Helm, "3.19.0"));
     }
 
     async fn answer(self, stream: TcpStream) -> std::io::Result<()> {
@@ -130,6 +134,10 @@ impl Mirror {
         let mut faults = state.faults.iter_mut().filter(|(part, _)| path.contains(part));
         (body, faults.find_map(|(_, queue)| queue.pop_front()))
     }
+}
+
+fn every_tool() -> impl Iterator<Item = Tool> {
+    Tool::FOR_CLUSTERS.into_iter().chain(Tool::FOR_NODES).chain([Tool::Helm])
 }
 
 /// Names go in unchecked, as a careless packer would write them.

@@ -1,0 +1,46 @@
+//! Installs the programs that the tests run.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::{output, run};
+
+const KUBERNETES_VERSIONS: [&str; 2] = ["1.34", "1.33"];
+
+/// What the tests with nodes run and Garboard does not, each with its Debian package.
+const TEST_PROGRAMS: [(&str, &str); 3] = [("docker-registry", "docker-registry"), ("ip", "iproute2"), ("curl", "curl")];
+
+pub fn install(garboard: &Path) -> Result<()> {
+    let is_root = output(Command::new("id").arg("-u"))?.trim() == "0";
+    let for_nodes: &[&str] = if is_root { &["--nodes", "--with-deps", "--helm"] } else { &[] };
+    for version in KUBERNETES_VERSIONS {
+        run(Command::new(garboard).args(["programs", "--kubernetes", version]).args(for_nodes))?;
+    }
+    if is_root {
+        return install_test_programs();
+    }
+    eprintln!("The tests with nodes need root, so they are skipped. To run them:");
+    eprintln!(r#"  sudo -E env "PATH=$PATH" CARGO_TARGET_DIR=target/root cargo xtask test"#);
+    Ok(())
+}
+
+fn install_test_programs() -> Result<()> {
+    let missing = TEST_PROGRAMS.into_iter().filter(|(program, _)| !is_on_path(program));
+    let (programs, packages): (Vec<_>, Vec<_>) = missing.unzip();
+    if packages.is_empty() {
+        return Ok(());
+    }
+    ensure!(is_on_path("apt-get"), "the tests with nodes need these on PATH: {}", programs.join(", "));
+    // One unreachable repository fails the refresh, though the packages may well come from another.
+    if let Err(error) = run(Command::new("apt-get").arg("update")) {
+        eprintln!("Carrying on, although {error}.");
+    }
+    let install = ["install", "-y", "--no-install-recommends", "--no-remove"];
+    run(Command::new("apt-get").env("DEBIAN_FRONTEND", "noninteractive").args(install).args(packages))
+}
+
+fn is_on_path(program: &str) -> bool {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
+}
