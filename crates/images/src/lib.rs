@@ -1,3 +1,4 @@
-//! Finds, downloads and verifies the programs that a cluster runs.
+//! Finds, downloads and verifies the programs that a cluster runs, and makes and reads image archives.
 
+pub mod oci;
 pub mod programs;

@@ -1,0 +1,46 @@
+//! Makes image archives for containerd: from programs on this machine, or from the archives that other tools save.
+//!
+//! ```text
+//! Recipe ──▶ libraries ──▶ rootfs ──────────▶ assemble ──┐
+//!                                                        ├──▶ writer
+//! archive ──▶ spool ──▶ layout or docker ──▶ normalize ──┘
+//! ```
+//!
+//! `rootfs`, `naming` and `platform` decide and do no I/O. Every function here blocks.
+
+mod assemble;
+mod compression;
+mod digest;
+mod docker;
+mod documents;
+mod error;
+mod found;
+mod layout;
+mod libraries;
+mod limits;
+mod naming;
+mod normalize;
+mod platform;
+mod recipe;
+mod rootfs;
+mod spool;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use assemble::assemble;
+pub use error::Error;
+pub use normalize::normalize;
+pub use recipe::Recipe;
+use serde::{Deserialize, Serialize};
+
+/// An image in an archive that has been written.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image {
+    /// In full, as the kubelet asks for them. Tags come before digests.
+    pub names: Vec<String>,
+    /// The digest of its manifest.
+    pub digest: String,
+    /// The digest of its configuration, which container runtimes show as its ID.
+    pub id: String,
+}
