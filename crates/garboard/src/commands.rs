@@ -3,6 +3,7 @@
 mod crds;
 mod down;
 mod env;
+mod image;
 mod logs;
 mod plan;
 mod programs;
@@ -31,6 +32,9 @@ pub enum Command {
     Env(env::Env),
     /// Find etcd, Kubernetes and oc, and download what is missing. `up` does this for you.
     Programs(programs::Programs),
+    /// Work with container images.
+    #[command(subcommand)]
+    Image(image::Image),
     /// Print every CRD.
     Crds(crds::Crds),
     /// Work with releases.
@@ -57,6 +61,7 @@ impl Command {
             Self::Logs(command) => command.run().await?,
             Self::Env(command) => command.run()?,
             Self::Programs(command) => command.run().await?,
+            Self::Image(command) => command.run().await?,
             Self::Crds(command) => command.run()?,
             Self::Release(Release::Plan(command)) => command.run()?,
             Self::Run(command) => command.run().await?,

@@ -57,5 +57,6 @@ fn is_bad_input(error: &anyhow::Error) -> bool {
     use garboard_images::programs::Error as Programs;
     error.is::<BadInput>()
         || error.downcast_ref().is_some_and(garboard_supervisor::Error::is_bad_input)
+        || error.downcast_ref().is_some_and(garboard_images::oci::Error::is_bad_input)
         || matches!(error.downcast_ref(), Some(Programs::UnsupportedKubernetes { .. } | Programs::Setting { .. }))
 }
