@@ -22,7 +22,7 @@ pub fn install(garboard: &Path) -> Result<()> {
         return install_test_programs();
     }
     eprintln!("The tests with nodes need root, so they are skipped. To run them:");
-    eprintln!(r#"  sudo -E env "PATH=$PATH" CARGO_TARGET_DIR=target/root cargo xtask test"#);
+    eprintln!(r#"  sudo -E env "PATH=$PATH" "CARGO_TARGET_DIR=$PWD/target/root" cargo xtask test"#);
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Decides which of the distribution's packages to install, and with which commands.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::needs::Need;
 
@@ -12,17 +12,11 @@ pub(super) enum Manager {
     Zypper,
 }
 
-/// A package that is installed, although what it should supply is missing or too old.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) struct Obstacle {
-    pub need: Need,
-    pub package: &'static str,
-}
-
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Order {
     pub packages: BTreeSet<&'static str>,
-    pub obstacles: Vec<Obstacle>,
+    /// Installed packages, each with what it should supply but is missing or too old.
+    pub obstacles: BTreeMap<&'static str, Vec<Need>>,
 }
 
 impl Manager {
@@ -85,7 +79,7 @@ impl Manager {
         for &need in missing {
             let package = self.package(need);
             match [package].iter().chain(rivals(need)).find(|package| installed.contains(**package)) {
-                Some(package) => order.obstacles.push(Obstacle { need, package }),
+                Some(package) => order.obstacles.entry(package).or_default().push(need),
                 None => order.packages.extend([package]),
             }
         }
@@ -132,7 +126,7 @@ mod tests {
             (Manager::Zypper, "busybox cni-plugins containerd containerd-ctr iptables nftables runc"),
         ] {
             let order = manager.order(&Need::ALL, &BTreeSet::new());
-            assert_eq!((Vec::from_iter(order.packages).join(" ").as_str(), order.obstacles), (expected, vec![]));
+            assert_eq!((Vec::from_iter(order.packages).join(" ").as_str(), order.obstacles), (expected, [].into()));
         }
     }
 
@@ -145,7 +139,7 @@ mod tests {
             (Need::Nft, "nftables"),
         ] {
             let order = Manager::Apt.order(&[need, Need::Iptables], &[package].into());
-            assert_eq!(order, Order { packages: ["iptables"].into(), obstacles: vec![Obstacle { need, package }] });
+            assert_eq!(order, Order { packages: ["iptables"].into(), obstacles: [(package, vec![need])].into() });
         }
     }
 

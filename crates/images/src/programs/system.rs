@@ -8,13 +8,12 @@ use super::distribution::Distribution;
 use super::memo::{Memo, Stamp};
 use super::needs::{CNI_PLUGINS, Need};
 use super::node_programs::Listing;
-use super::packages::Obstacle;
 use super::probe::{self, Question};
 use super::search::{distinct, executables, is_executable};
 use super::settings::Settings;
 use super::{Error, Finder, Progress, blocking};
 
-const BY_HAND: &str = "put them in a folder and name it in GARBOARD_PROGRAMS";
+const BY_HAND: &str = "Install the programs yourself, on PATH or in a folder named in GARBOARD_PROGRAMS.";
 
 #[derive(Default)]
 struct Survey {
@@ -31,13 +30,14 @@ pub(super) async fn ensure(finder: &Finder, with_deps: bool, progress: &dyn Prog
     let settings = finder.settings.clone();
     let Some(distribution) = blocking(move || Distribution::detect(&settings)).await? else {
         let advice =
-            format!("None of apt-get, dnf, pacman and zypper is on PATH. Install them yourself, or {BY_HAND}.");
+            format!("None of apt-get, dnf, pacman and zypper is on PATH, so --with-deps cannot help. {BY_HAND}");
         return Err(before.failure(vec![advice]));
     };
 
     let order = distribution.order(&before.missing).await;
     if !with_deps || !order.obstacles.is_empty() {
-        let mut advice: Vec<_> = order.obstacles.iter().map(explain).collect();
+        let mut advice: Vec<_> =
+            order.obstacles.iter().map(|(package, needs)| explain_obstacle(package, needs)).collect();
         if !order.packages.is_empty() {
             let command = distribution.manager.command_line(&order.packages);
             let lead = if advice.is_empty() { "Run" } else { "For the rest, run" };
@@ -49,16 +49,17 @@ pub(super) async fn ensure(finder: &Finder, with_deps: bool, progress: &dyn Prog
     distribution.install(&order.packages, progress).await?;
     let after = survey(finder, progress).await?;
     if !after.missing.is_empty() {
-        let advice = format!("The distribution's packages did not supply them. Get them from their makers, {BY_HAND}.");
+        let advice = format!("The distribution's packages did not supply them. {BY_HAND}");
         return Err(after.failure(vec![advice]));
     }
     Ok(after.found)
 }
 
-fn explain(Obstacle { need, package }: &Obstacle) -> String {
+fn explain_obstacle(package: &str, needs: &[Need]) -> String {
+    let needs = Vec::from_iter(needs.iter().map(Need::to_string)).join(", ");
     format!(
-        "The installed package {package} should supply {need}, and Garboard replaces no package. \
-         Upgrade or reinstall it, or name a folder with a suitable copy in GARBOARD_PROGRAMS."
+        "The installed package {package} should supply {needs}, and Garboard replaces no package. \
+         Check PATH, upgrade or reinstall the package, or name another copy's folder in GARBOARD_PROGRAMS."
     )
 }
 
