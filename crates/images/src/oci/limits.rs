@@ -9,7 +9,7 @@ pub(super) struct Limits {
     pub header_bytes: u64,
     /// Of one index, manifest or configuration.
     pub document_bytes: u64,
-    /// Of images and of names, and of manifests looked at: a small index can refer to the same ones endlessly.
+    /// Of tags, and of manifests looked at: a small index can refer to the same ones endlessly.
     pub images: usize,
     /// Of indexes within indexes, and of links to links.
     pub depth: usize,

@@ -25,7 +25,7 @@ pub struct Recipe<'a> {
 }
 
 impl Recipe<'_> {
-    /// 64 hex digits that change when the image would, short of a file changing with its size and time kept.
+    /// 64 hex digits that change with the settings, the programs' sizes and times, and the system's libraries.
     ///
     /// No file is read. A missing one has a fingerprint too, and is reported by [`assemble`](super::assemble).
     pub fn fingerprint(&self) -> String {

@@ -63,6 +63,8 @@ impl<'a> Writer<'a> {
             if out.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
                 return Err(io::Error::other("it is not a regular file"));
             }
+            // Asked first, since an error in making the temporary file would name that file.
+            folder_of(out).metadata()?;
             let mut builder = tempfile::Builder::new();
             let mut file =
                 builder.prefix(".partial-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder_of(out))?;
