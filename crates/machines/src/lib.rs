@@ -1,3 +1,4 @@
 //! Decides about nodes: their addresses, and which certificates they may have.
 
+pub mod certificates;
 pub mod local;

@@ -1,7 +1,8 @@
-//! The platform process: keeps a cluster's releases applied, and serves projects.
+//! The platform process: keeps a cluster's releases applied, serves projects, and approves nodes' certificates.
 //!
-//! It watches, asks [`garboard_release`] or [`garboard_policy`] what to do, and writes.
+//! It watches, asks [`garboard_release`], [`garboard_policy`] or [`garboard_machines`] what to do, and writes.
 
+mod approver;
 mod projects;
 mod releases;
 
@@ -16,19 +17,22 @@ pub use crate::releases::{Hindrance, bootstrap};
 const STATUS: &str = "platform";
 const RELEASE_APPLIER: &str = "release-applier";
 const PROJECTS: &str = "projects";
+const APPROVER: &str = "approver";
 
 /// The controllers of this process. Each acts as the user `system:garboard:<name>`.
-pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER, PROJECTS];
+pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER, PROJECTS, APPROVER];
 
 /// Runs the process until it is ended.
 pub async fn run(component: &Component, credentials: &Credentials, sources: Sources) -> Result<(), RunError> {
     let (sources, applier) = (Arc::new(sources), credentials.client(RELEASE_APPLIER).await?);
     let (status, projects) = (credentials.client(STATUS).await?, Projects::new(component));
+    let approver = credentials.client(APPROVER).await?;
     let lead = async |reporter: &Reporter| {
         let parts = [Reporter::default(), Reporter::default()];
         tokio::join!(
             releases::keep_applied(applier.clone(), sources.clone(), &parts[0]),
             projects.keep_registered(&parts[1]),
+            approver::run(&approver, &component.namespace),
             report_worst(&parts, reporter),
         );
     };
