@@ -6,6 +6,7 @@
 mod content;
 mod docket;
 mod evidence;
+mod grants;
 mod hosts;
 mod judge;
 mod machine;
@@ -13,6 +14,8 @@ mod node;
 mod policy;
 mod refusal;
 mod request;
+#[cfg(test)]
+mod tests;
 
 pub use docket::{Approval, Call, Docket, Outcome, Step};
 pub use evidence::{Evidence, Fact};

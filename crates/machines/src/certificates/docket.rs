@@ -1,7 +1,7 @@
 //! The open requests, and whose turn it is.
 //!
 //! Each node has a lane, with one approval and one dial under way at most, and the lanes take turns. So a flood in one
-//! name waits behind itself, and two requests for one join are never judged side by side.
+//! name waits behind itself, and no other node waits for it.
 
 mod lane;
 mod step;
@@ -11,19 +11,21 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use self::lane::Lane;
 pub use self::step::{Approval, Call, Outcome, Step};
 use super::evidence::{Evidence, Fact};
+use super::grants::Grants;
 use super::hosts::{Host, Name};
 use super::node::Answer;
-use super::request::Csr;
+use super::request::{Csr, State};
 
 /// Is told what happens, and says what to do.
 #[derive(Debug, Default)]
 pub struct Docket {
     evidence: Evidence,
+    grants: Grants,
     lanes: BTreeMap<Name, Lane>,
-    /// Each request's lane.
+    /// The node of each request.
     nodes: BTreeMap<String, Name>,
     turns: VecDeque<Name>,
-    /// The nodes that have asked for what is another's, and so depend on news of others.
+    /// The nodes that have asked for what is taken, and so may depend on news of others.
     contested: BTreeSet<Name>,
     /// The UIDs of requests that are no longer Pending.
     closed: Vec<String>,
@@ -39,32 +41,41 @@ impl Docket {
 
     /// Takes in news, and has the requests that it may concern judged again.
     pub fn learn(&mut self, fact: Fact) {
-        let nodes: Vec<Name> = match self.evidence.learn(fact) {
-            None => self.lanes.keys().cloned().collect(),
-            Some(hosts) if hosts.is_empty() => return,
+        match self.evidence.learn(fact) {
+            None => self.reopen(Vec::from_iter(self.lanes.keys().cloned())),
+            Some(hosts) if hosts.is_empty() => {}
             Some(hosts) => {
-                let names = hosts.into_iter().filter_map(|host| if let Host::Dns(it) = host { Some(it) } else { None });
-                names.chain(std::mem::take(&mut self.contested)).collect()
+                self.reopen(
+                    hosts.into_iter().filter_map(|host| if let Host::Dns(it) = host { Some(it) } else { None }),
+                );
             }
-        };
-        nodes.iter().for_each(|node| self.change(node, Lane::reopen_all));
+        }
     }
 
     /// The request of that name is now this, or is of no more concern.
     pub fn set(&mut self, name: &str, csr: Option<Csr>) {
         let node = csr.as_ref().map(Csr::node);
-        let mut closed = None;
         if let Some(former) = self.nodes.remove(name).filter(|former| Some(former) != node.as_ref()) {
-            self.change(&former, |lane| closed = lane.remove(name));
+            self.close(&former, name);
+            if self.grants.set(&former, name, None) {
+                self.reopen([former]);
+            }
         }
-        if let Some((node, csr)) = node.zip(csr) {
-            self.sequence += 1;
-            let arrival = self.sequence;
-            self.nodes.insert(name.into(), node.clone());
-            self.lanes.entry(node.clone()).or_default();
-            self.change(&node, |lane| closed = lane.put(name, csr, arrival).or(closed.take()));
+        let Some((node, Csr(state))) = node.zip(csr) else { return };
+        self.nodes.insert(name.into(), node.clone());
+        match state {
+            State::Open(open) => {
+                self.sequence += 1;
+                self.closed.extend(self.lanes.entry(node.clone()).or_default().put(name, open, self.sequence));
+                self.change(&node, |_| {});
+            }
+            State::Granted(_, grant) => {
+                self.close(&node, name);
+                if self.grants.set(&node, name, Some(grant)) {
+                    self.reopen([node]);
+                }
+            }
         }
-        self.closed.extend(closed);
     }
 
     /// These are all the requests.
@@ -83,11 +94,15 @@ impl Docket {
         let Some(lane) = self.lanes.get_mut(&node) else { return Some(Step::Pass) };
         self.sequence += 1;
         lane.is_queued = false;
-        let step = lane.step(&node, &self.evidence, self.sequence);
+        let granted = self.grants.count(&node);
+        let step = lane.step(&node, &self.evidence, &mut self.grants, self.sequence);
         if std::mem::take(&mut lane.is_contested) {
             self.contested.insert(node.clone());
         }
         self.change(&node, |_| {});
+        if self.grants.count(&node) < granted {
+            self.reopen([node]);
+        }
         Some(step)
     }
 
@@ -111,6 +126,16 @@ impl Docket {
     /// Has the kubelet asked again, if a request still depends on that call's answer.
     pub fn expire(&mut self, call: &Call) {
         self.change(&call.node, |lane| lane.expire(call));
+    }
+
+    fn close(&mut self, node: &Name, name: &str) {
+        self.closed.extend(self.lanes.get_mut(node).and_then(|lane| lane.take(name)));
+        self.change(node, |_| {});
+    }
+
+    fn reopen(&mut self, nodes: impl IntoIterator<Item = Name>) {
+        let contested = std::mem::take(&mut self.contested);
+        nodes.into_iter().chain(contested).for_each(|node| self.change(&node, Lane::reopen_all));
     }
 
     /// Changes a lane, and then gives it a turn or drops it, as need be.

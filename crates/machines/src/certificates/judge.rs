@@ -1,24 +1,20 @@
 //! The rules.
 
-use std::collections::BTreeMap;
-
 use jiff::{SignedDuration, Timestamp};
 
 use super::content::{Content, NODE_PREFIX, NODES, Purpose};
 use super::evidence::{Evidence, Local};
-use super::hosts::{Host, Hosts};
+use super::grants::Grants;
+use super::hosts::{Host, Hosts, Name};
 use super::machine::Machine;
 use super::node::{Answer, Dial};
 use super::policy::{POLICY_CONFIG_MAP, Policy};
 use super::refusal::{Cause, NoRenewal, Refusal};
-use super::request::{Account, Grant, Open, Request};
+use super::request::{Account, Open, Request};
 use crate::local::{BOOTSTRAPPERS, LocalNode, bootstrap_user};
 
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(10);
 const JOIN_WINDOW: SignedDuration = SignedDuration::from_hours(2);
-/// A kubelet that dies before it has stored its certificate asks anew, with another key, every 15 minutes. One that
-/// has its certificate has long joined by this time, which closes the join.
-const GIVEN_UP: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
@@ -29,11 +25,10 @@ pub(super) enum Verdict {
     Ask(Dial),
 }
 
-/// The evidence about one node.
+/// All that a verdict depends on.
 pub(super) struct Judge<'a> {
     pub evidence: &'a Evidence,
-    /// The node's first client certificates, by the names of their requests.
-    pub grants: &'a BTreeMap<String, Grant>,
+    pub grants: &'a Grants,
     pub answer: Option<(&'a Dial, &'a Answer)>,
 }
 
@@ -65,7 +60,7 @@ impl Judge<'_> {
     fn local_client(&self, request: &Request, created: Timestamp, local: &Local) -> Result<String, Cause> {
         require(request, &Account::new(bootstrap_user(&request.content.node), &[BOOTSTRAPPERS]))?;
         let since = readable(request, local)?.joining_since.ok_or_else(|| Cause::NotJoining(request.node.clone()))?;
-        self.join(created, since, local_title(request))
+        self.join([&request.node], created, since, local_title(request))
     }
 
     fn client(&self, request: &Request, created: Timestamp) -> Result<String, Cause> {
@@ -79,12 +74,12 @@ impl Judge<'_> {
         }
         let by_machine = self.by_machine(request, |title, machine| match machine.node {
             Some(_) => Err(Cause::AlreadyJoined(title)),
-            None => self.join(created, machine.created, title),
+            None => self.join(&machine.internal_names, created, machine.created, title),
         });
         by_machine.unwrap_or_else(|| {
             self.policy(request)?;
             self.unclaimed(request, &request.node.host())?;
-            self.unspent(created, Timestamp::MIN).map(|()| policy_title())
+            self.unspent([&request.node], created, Timestamp::MIN).map(|()| policy_title())
         })
     }
 
@@ -142,24 +137,29 @@ impl Judge<'_> {
         self.evidence.other_owner(&request.node, host).map_or(Ok(()), |owner| Err(Cause::Taken(host.clone(), owner)))
     }
 
-    fn join(&self, created: Timestamp, since: Timestamp, title: String) -> Result<String, Cause> {
+    /// A Machine may join under any one of several `names`.
+    fn join<'n>(
+        &self,
+        names: impl IntoIterator<Item = &'n Name>,
+        created: Timestamp,
+        since: Timestamp,
+        title: String,
+    ) -> Result<String, Cause> {
         let delay = created.duration_since(since);
         if delay <= -CLOCK_SKEW || delay >= JOIN_WINDOW {
             return Err(Cause::OutOfTime(title, since));
         }
-        self.unspent(created, since).map(|()| title)
+        self.unspent(names, created, since).map(|()| title)
     }
 
-    /// A join has one certificate. What was asked for before it began belongs to an earlier one.
-    fn unspent(&self, created: Timestamp, since: Timestamp) -> Result<(), Cause> {
-        // A request's creation is known to the second only.
-        let is_early = |created: Timestamp| created.as_second() < since.as_second();
-        let is_void = |grant: &Grant| {
-            (is_early(grant.created) && !is_early(created))
-                || grant.approved.is_some_and(|approved| created.duration_since(approved) >= GIVEN_UP)
-        };
-        let standing = self.grants.iter().find(|(_, grant)| !is_void(grant));
-        standing.map_or(Ok(()), |(name, _)| Err(Cause::Replay(name.clone())))
+    fn unspent<'n>(
+        &self,
+        names: impl IntoIterator<Item = &'n Name>,
+        created: Timestamp,
+        since: Timestamp,
+    ) -> Result<(), Cause> {
+        let standing = names.into_iter().find_map(|node| self.grants.standing(node, created, since));
+        standing.map_or(Ok(()), |request| Err(Cause::Replay(request.into())))
     }
 
     fn no_evidence(&self, request: &Request) -> Cause {

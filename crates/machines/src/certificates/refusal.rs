@@ -41,7 +41,7 @@ pub(super) enum Cause {
     OutOfTime(String, Timestamp),
     #[error("The request {0} has been approved for this join. If the kubelet has lost that certificate, delete {0}")]
     Replay(String),
-    #[error("{0} is not among those that {1} has or allows. If it should be, add it there")]
+    #[error("{0} is not this node's, according to {1}. If it should be, add it there")]
     ForeignHost(Host, String),
     #[error("{0} belongs to {1}. If that is gone, delete it")]
     Taken(Host, String),

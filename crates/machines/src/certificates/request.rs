@@ -8,6 +8,7 @@ use k8s_openapi::api::certificates::v1::{
 };
 
 use super::content::{Content, Flaw, NODE_PREFIX, NODES, Purpose};
+use super::grants::Grant;
 use super::hosts::Name;
 
 /// A CertificateSigningRequest that concerns the approver.
@@ -37,13 +38,6 @@ pub(super) struct Request {
     pub groups: BTreeSet<String>,
     pub node: Name,
     pub content: Content,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Grant {
-    pub created: Timestamp,
-    /// Unknown until the approval has been seen.
-    pub approved: Option<Timestamp>,
 }
 
 impl Csr {

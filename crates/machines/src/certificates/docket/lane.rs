@@ -7,11 +7,12 @@ use serde_json::json;
 
 use super::step::{Approval, Call, Outcome, Step};
 use crate::certificates::content::Purpose;
+use crate::certificates::grants::{Grant, Grants};
 use crate::certificates::hosts::Name;
 use crate::certificates::judge::{Judge, Verdict};
 use crate::certificates::refusal::Cause;
-use crate::certificates::request::{Grant, Open, State};
-use crate::certificates::{Answer, Csr, Evidence, Refusal};
+use crate::certificates::request::Open;
+use crate::certificates::{Answer, Evidence, Refusal};
 
 #[derive(Debug)]
 struct Case {
@@ -51,8 +52,6 @@ pub(super) struct Lane {
     cases: BTreeMap<String, Case>,
     /// The newest goes first, since a kubelet waits only for its latest request.
     due: BTreeSet<(Timestamp, u64, String)>,
-    /// An approval counts from when it is decided on, because a write that seems to fail may have been made.
-    grants: BTreeMap<String, Grant>,
     is_writing: bool,
     is_calling: bool,
     awaiting_answer: BTreeSet<String>,
@@ -66,7 +65,7 @@ impl Lane {
     }
 
     pub fn is_done(&self) -> bool {
-        self.cases.is_empty() && self.grants.is_empty() && !(self.is_writing || self.is_calling || self.is_queued)
+        self.cases.is_empty() && !(self.is_writing || self.is_calling || self.is_queued)
     }
 
     pub fn reopen(&mut self, name: &str) {
@@ -77,63 +76,43 @@ impl Lane {
         self.due.extend(self.cases.iter().map(|(name, case)| case.place(name)));
     }
 
-    /// Returns the UID of a request that this closes.
-    pub fn put(&mut self, name: &str, Csr(state): Csr, arrival: u64) -> Option<String> {
-        let former = self.take(name);
-        match state {
-            State::Open(open) => {
-                let closed = former.filter(|uid| *uid != open.uid);
-                self.cases.insert(name.into(), Case { open, arrival, failures: 0, explained: None });
-                self.repeats = 0;
-                self.reopen(name);
-                closed
-            }
-            State::Granted(_, grant) => {
-                if self.grants.insert(name.into(), grant) != Some(grant) {
-                    self.reopen_all();
-                }
-                former
-            }
-        }
+    /// Returns the UID of an earlier request of that name.
+    pub fn put(&mut self, name: &str, open: Open, arrival: u64) -> Option<String> {
+        let closed = self.take(name).filter(|uid| *uid != open.uid);
+        self.cases.insert(name.into(), Case { open, arrival, failures: 0, explained: None });
+        self.repeats = 0;
+        self.reopen(name);
+        closed
     }
 
-    /// Returns the UID of a request that this closes.
-    pub fn remove(&mut self, name: &str) -> Option<String> {
-        if self.grants.remove(name).is_some() {
-            self.reopen_all();
-        }
-        self.take(name)
-    }
-
-    fn take(&mut self, name: &str) -> Option<String> {
+    /// Returns its UID.
+    pub fn take(&mut self, name: &str) -> Option<String> {
         let case = self.cases.remove(name)?;
         self.due.remove(&case.place(name));
         self.awaiting_answer.remove(name);
         Some(case.open.uid)
     }
 
-    pub fn step(&mut self, node: &Name, evidence: &Evidence, sequence: u64) -> Step {
+    pub fn step(&mut self, node: &Name, evidence: &Evidence, grants: &mut Grants, sequence: u64) -> Step {
         let Some((_, _, name)) = self.due.pop_last() else { return Step::Pass };
         let Some(case) = self.cases.get_mut(&name) else { return Step::Pass };
-        let had_grant = self.grants.remove(&name).is_some();
+        // A request that is tried again must not stand in its own way.
+        grants.set(node, &name, None);
         // What the kubelet showed before the request was made may have expired or been replaced since.
         let answer = self.answer.as_ref().filter(|(call, _)| call.sequence > case.arrival);
-        let judge = Judge { evidence, grants: &self.grants, answer: answer.map(|(call, it)| (&call.dial, it)) };
+        let judge = Judge { evidence, grants, answer: answer.map(|(call, it)| (&call.dial, it)) };
         match judge.judge(&case.open) {
             Verdict::Approve(ground) => {
                 if case.open.request.as_ref().is_ok_and(|request| request.purpose == Purpose::Client) {
-                    self.grants.insert(name.clone(), Grant { created: case.open.created, approved: None });
+                    // It counts from now, because a write that seems to fail may have been made.
+                    grants.set(node, &name, Some(Grant { created: case.open.created, approved: None }));
                 }
                 self.is_writing = true;
                 Step::Approve(case.approval(name, node, ground))
             }
             Verdict::Pending(refusal) => {
-                self.is_contested |= matches!(refusal.cause, Cause::Taken(..));
-                let step = case.explain(&name, refusal);
-                if had_grant {
-                    self.reopen_all();
-                }
-                step
+                self.is_contested |= matches!(refusal.cause, Cause::Taken(..) | Cause::Replay(_));
+                case.explain(&name, refusal)
             }
             Verdict::Ask(dial) => {
                 self.awaiting_answer.insert(name);
