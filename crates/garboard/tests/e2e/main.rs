@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod approver;
 mod crashes;
 mod drift;
 mod fresh_cluster;
