@@ -1,0 +1,20 @@
+//! Image registries: names, mirrors, credentials, trust, and a client that reads from them.
+//!
+//! Only [`Client`] does I/O.
+
+mod auth;
+mod client;
+mod error;
+mod manifest;
+mod mirrors;
+mod name;
+mod order;
+mod trust;
+
+pub use auth::{AuthFile, AuthProblem, Credentials};
+pub use client::{Blob, Client};
+pub use error::Error;
+pub use manifest::Manifest;
+pub use mirrors::{MirrorRule, Mirrors, PullKind, SourcePolicy};
+pub use name::{Digest, NameError, Registry, Repository, Version};
+pub use trust::Trust;
