@@ -16,6 +16,8 @@ mod kubeconfig;
 mod lifecycle;
 mod probe;
 mod process;
+#[expect(dead_code, reason = "nothing starts nodes yet")]
+mod pulls;
 mod record;
 mod snapshot;
 mod status;

@@ -1,0 +1,101 @@
+//! What the cluster's objects say about pulls.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use garboard_api::config::ImageMirrors;
+use garboard_cluster::cache::Key;
+use garboard_images::registry::{AuthFile, MirrorRule, Mirrors, PullKind, Registry, SourcePolicy, Trust};
+
+pub(super) const NAMESPACE: &str = "openshift-config";
+pub(super) const PULL_SECRET: &str = "pull-secret";
+pub(super) const PULL_SECRET_KEY: &str = ".dockerconfigjson";
+pub(super) const USER_BUNDLE: &str = "user-ca-bundle";
+pub(super) const BUNDLE_KEY: &str = "ca-bundle.crt";
+
+/// A mirror set's entries, or why it cannot be read.
+pub(super) type MirrorSet = Result<Vec<ImageMirrors>, String>;
+
+/// The parts of the API's objects that matter. It has no `Debug`, which would show the pull secret.
+#[derive(Clone, Default)]
+pub(super) struct Observed {
+    pub digest_sets: BTreeMap<Key, MirrorSet>,
+    pub tag_sets: BTreeMap<Key, MirrorSet>,
+    /// At most one.
+    pub pull_secret: BTreeMap<Key, Vec<u8>>,
+    /// At most one: the name of the ConfigMap that Proxy trusts.
+    pub trusted_name: BTreeMap<Key, String>,
+    /// Each ConfigMap of the namespace, with its bundle or with nothing.
+    pub bundles: BTreeMap<Key, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Settings {
+    pub mirrors: Mirrors,
+    pub auth: AuthFile,
+    pub trust: Trust,
+}
+
+impl Settings {
+    /// All that is usable, with a warning for each thing that is not.
+    pub fn read(observed: &Observed) -> (Self, BTreeSet<String>) {
+        let mut warnings = BTreeSet::new();
+        let settings = Self {
+            mirrors: mirrors(observed, &mut warnings),
+            auth: auth(observed, &mut warnings),
+            trust: trust(observed, &mut warnings),
+        };
+        (settings, warnings)
+    }
+
+    /// Whether containerd must ask only the endpoint for `registry`; `None` stands for any that no object names.
+    ///
+    /// containerd knows neither paths nor wildcards, so a forbidden path guards its registry, and a wildcard all.
+    pub fn guards(&self, registry: Option<&Registry>) -> bool {
+        self.mirrors.forbids_a_wildcard() || registry.is_some_and(|registry| self.mirrors.forbids_part_of(registry))
+    }
+}
+
+fn mirrors(observed: &Observed, warnings: &mut BTreeSet<String>) -> Mirrors {
+    let mut rules = Vec::new();
+    for (object, kind, sets) in [
+        ("ImageDigestMirrorSet", PullKind::ByDigest, &observed.digest_sets),
+        ("ImageTagMirrorSet", PullKind::ByTag, &observed.tag_sets),
+    ] {
+        for ((_, name), set) in sets {
+            let mut warn = |part: &str, cause: &dyn std::fmt::Display| {
+                warnings.insert(format!("{object} {name}: {part} is ignored until you correct it: {cause}"));
+            };
+            for entry in set.as_deref().inspect_err(|cause| warn("it", cause)).unwrap_or_default() {
+                let policy = match entry.mirror_source_policy.as_deref() {
+                    Some("NeverContactSource") => SourcePolicy::NeverContact,
+                    _ => SourcePolicy::AllowContacting,
+                };
+                let rule = MirrorRule::new(kind, &entry.source, &entry.mirrors, policy);
+                rules.extend(rule.inspect_err(|cause| warn("an entry", cause)));
+            }
+        }
+    }
+    Mirrors::new(&rules)
+}
+
+fn auth(observed: &Observed, warnings: &mut BTreeSet<String>) -> AuthFile {
+    let (auth, problems) = observed.pull_secret.values().next().map(|bytes| AuthFile::parse(bytes)).unwrap_or_default();
+    let warning = |problem| format!("Secret {NAMESPACE}/{PULL_SECRET}, key {PULL_SECRET_KEY}: {problem}");
+    warnings.extend(problems.into_iter().map(warning));
+    auth
+}
+
+fn trust(observed: &Observed, warnings: &mut BTreeSet<String>) -> Trust {
+    let mut trust = Trust::default();
+    let named = observed.trusted_name.values().next().map(String::as_str).filter(|name| !name.is_empty());
+    for name in [USER_BUNDLE].into_iter().chain(named) {
+        warnings.extend(match observed.bundles.get(&(NAMESPACE.to_owned(), name.to_owned())) {
+            Some(bundle) => (!trust.add(bundle)).then(|| {
+                format!("ConfigMap {NAMESPACE}/{name}: a certificate is missing or damaged; put PEM under {BUNDLE_KEY}")
+            }),
+            None => (named == Some(name))
+                .then(|| format!("Proxy cluster: trustedCA names {name:?}; create that ConfigMap in {NAMESPACE}")),
+        });
+    }
+    trust
+}
