@@ -1,1 +1,5 @@
 //! Local nodes, real and simulated.
+
+mod queue;
+pub mod simulated;
+pub mod volumes;

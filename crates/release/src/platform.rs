@@ -25,6 +25,8 @@ const FILES: &[(&str, &str)] = &embedded![
     "0000_10_garboard_30_quota.yaml",
     "0000_10_garboard-approver_00_rbac.yaml",
     "0000_10_garboard_50_pulls.yaml",
+    "0000_10_garboard-simulator_00_rbac.yaml",
+    "0000_10_garboard-volumes_00_rbac.yaml",
     "0000_20_garboard-operators_00_clusteroperators.yaml",
     "0000_30_garboard-ranges_00_allocation.yaml",
 ];
