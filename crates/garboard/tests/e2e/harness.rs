@@ -1,6 +1,7 @@
 //! What the end-to-end tests share.
 
 mod cluster;
+mod controller;
 pub mod manifests;
 
 use std::fmt::Debug;
@@ -10,6 +11,7 @@ use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
+pub use controller::Controller;
 pub use garboard_host::process::is_alive;
 use serde_json::Value;
 

@@ -17,4 +17,6 @@ mod quota;
 mod refusals;
 mod samples;
 mod sccs;
+mod simulated;
 mod updates;
+mod volumes;
