@@ -18,16 +18,39 @@ const RETRY: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_se
 pub async fn keep<K: Resource<DynamicType = ()>>(
     client: &Client,
     name: &str,
+    wanted: impl Stream<Item = Value> + Unpin,
+    kept: impl Fn(&Value, &Value),
+) {
+    keep_at(client, ApiResource::erase::<K>(&()), ("", name), wanted, kept).await;
+}
+
+/// As [`keep`], for an object in a namespace.
+pub async fn keep_in<K: Resource<DynamicType = ()>>(
+    client: &Client,
+    namespace: &str,
+    name: &str,
+    wanted: impl Stream<Item = Value> + Unpin,
+) {
+    keep_at(client, ApiResource::erase::<K>(&()), (namespace, name), wanted, |_, _| {}).await;
+}
+
+async fn keep_at(
+    client: &Client,
+    resource: ApiResource,
+    (namespace, name): (&str, &str),
     mut wanted: impl Stream<Item = Value> + Unpin,
     kept: impl Fn(&Value, &Value),
 ) {
-    let resource = ApiResource::erase::<K>(&());
-    let mut events = watch::follow_one(Api::<DynamicObject>::all_with(client.clone(), &resource), name);
-    let (objects, kind) = (Objects::new(client.clone()), Kind { resource, namespaced: false });
+    let api: Api<DynamicObject> = match namespace {
+        "" => Api::all_with(client.clone(), &resource),
+        _ => Api::namespaced_with(client.clone(), namespace, &resource),
+    };
+    let mut events = watch::follow_one(api, name);
+    let (objects, kind) = (Objects::new(client.clone()), Kind { resource, namespaced: !namespace.is_empty() });
     let Some(mut fields) = wanted.next().await else { return };
     let mut retry = RETRY;
     loop {
-        let pause = match ensure(&objects, &kind, name, &fields).await {
+        let pause = match ensure(&objects, &kind, (namespace, name), &fields).await {
             Ok(live) => {
                 kept(&fields, &live);
                 retry.reset();
@@ -46,8 +69,13 @@ pub async fn keep<K: Resource<DynamicType = ()>>(
     }
 }
 
-async fn ensure(objects: &Objects, kind: &Kind, name: &str, fields: &Value) -> Result<Value, ApiError> {
-    let (at, ApiResource { api_version, kind, .. }) = (kind.locate("", name), &kind.resource);
+async fn ensure(
+    objects: &Objects,
+    kind: &Kind,
+    (namespace, name): (&str, &str),
+    fields: &Value,
+) -> Result<Value, ApiError> {
+    let (at, ApiResource { api_version, kind, .. }) = (kind.locate(namespace, name), &kind.resource);
     let live = objects.get(&at).await?;
     let blank = || json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": name } });
     let mut object = live.clone().unwrap_or_else(blank);

@@ -17,7 +17,7 @@ pub use backoff::Backoff;
 pub use client::{ConnectError, Credentials, connect};
 pub use component::{Component, Name, Reporter, RunError};
 pub use error::ApiError;
-pub use keep::keep;
+pub use keep::{keep, keep_in};
 pub use kube::Client;
 pub use objects::{Kind, Location, Objects};
 pub use operator::Health;

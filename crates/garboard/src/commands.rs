@@ -5,9 +5,11 @@ mod down;
 mod env;
 mod image;
 mod logs;
+mod node;
 mod plan;
 mod programs;
 mod run;
+mod starting;
 mod status;
 mod up;
 
@@ -30,6 +32,9 @@ pub enum Command {
     Logs(logs::Logs),
     /// Print KUBECONFIG and PATH for a shell: eval "$(garboard env)".
     Env(env::Env),
+    /// Add, remove or list a local cluster's nodes.
+    #[command(subcommand)]
+    Node(node::Node),
     /// Find etcd, Kubernetes and oc, and download what is missing. `up` does this for you.
     Programs(programs::Programs),
     /// Work with container images.
@@ -60,6 +65,7 @@ impl Command {
             Self::List(command) => command.run().await?,
             Self::Logs(command) => command.run().await?,
             Self::Env(command) => command.run()?,
+            Self::Node(command) => command.run().await?,
             Self::Programs(command) => command.run().await?,
             Self::Image(command) => command.run().await?,
             Self::Crds(command) => command.run()?,

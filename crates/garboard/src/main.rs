@@ -4,6 +4,7 @@ mod commands;
 mod output;
 mod place;
 mod progress;
+mod sudo;
 
 use std::process::ExitCode;
 
@@ -48,7 +49,12 @@ fn main() -> ExitCode {
         if error.is::<output::Closed>() {
             return ExitCode::SUCCESS;
         }
-        output::note(format_args!("error: {error}"));
+        match error.downcast_ref() {
+            Some(garboard_supervisor::Error::NeedsRoot(_)) => {
+                output::note(format_args!("error: {error}. {}", sudo::advice()))
+            }
+            _ => output::note(format_args!("error: {error}")),
+        }
         ExitCode::from(if is_bad_input(&error) { 2 } else { 1 })
     })
 }

@@ -4,6 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use garboard_host::files;
+use garboard_host::user::{self, Caller};
+use garboard_images::programs::Finder;
 use garboard_supervisor::Folder;
 
 use crate::BadInput;
@@ -56,13 +59,21 @@ pub fn clusters() -> Result<PathBuf> {
     Ok(xdg("XDG_STATE_HOME", ".local/state")?.join("clusters"))
 }
 
-/// The folder of downloads.
-pub fn cache() -> Result<PathBuf> {
-    xdg("XDG_CACHE_HOME", ".cache")
+/// Does `work` with the cache of downloads, and leaves that usable without `sudo`.
+pub async fn with_finder<T>(work: impl AsyncFnOnce(&Finder) -> Result<T>) -> Result<T> {
+    let cache = xdg("XDG_CACHE_HOME", ".cache")?;
+    if Caller::find().is_some() {
+        files::create_folder(&cache)?;
+    }
+    let outcome = work(&Finder::from_env(cache.clone())?).await;
+    user::inherit_owners(&cache);
+    outcome
 }
 
+/// Under `sudo` these are the caller's folders, so that later commands find the same cluster without it.
 fn xdg(variable: &str, under_home: &str) -> Result<PathBuf> {
     let set = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = set.or_else(|| Some(std::env::home_dir()?.join(under_home)));
+    let base =
+        set.or_else(|| Some(Caller::find().and_then(Caller::home).or_else(std::env::home_dir)?.join(under_home)));
     Ok(base.ok_or_else(|| BadInput(format!("there is no home folder; set HOME or {variable}")))?.join("garboard"))
 }

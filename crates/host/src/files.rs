@@ -5,6 +5,8 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use crate::user;
+
 /// The ending of a file that is still being written.
 pub const UNFINISHED: &str = ".unfinished";
 
@@ -48,13 +50,15 @@ impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
 
 /// Makes a folder, and those above it, for the owner alone.
 pub fn create_folder(path: &Path) -> Result<(), FileError> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).doing("create", path)
+    let missing: Vec<&Path> = path.ancestors().take_while(|folder| !folder.exists()).collect();
+    DirBuilder::new().recursive(true).mode(0o700).create(path).doing("create", path)?;
+    missing.into_iter().rev().for_each(user::inherit_owner);
+    Ok(())
 }
 
-pub(crate) fn private() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.create(true).mode(0o600);
-    options
+/// Opens a file, creating it for the owner alone if need be.
+pub(crate) fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    options.create(true).mode(0o600).open(path).inspect(|_| user::inherit_owner(path))
 }
 
 /// Makes `path` hold `bytes`, with mode 0600, in one step that outlasts a power cut.
@@ -76,7 +80,7 @@ fn replace(path: &Path, bytes: &[u8], finish: impl Fn(&File) -> io::Result<()>) 
     let mut draft = path.as_os_str().to_owned();
     draft.push(UNFINISHED);
     let attempt = || {
-        let mut file = private().write(true).truncate(true).open(&draft)?;
+        let mut file = open_private(draft.as_ref(), File::options().write(true).truncate(true))?;
         file.write_all(bytes)?;
         finish(&file)?;
         fs::rename(&draft, path)

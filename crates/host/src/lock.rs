@@ -24,7 +24,7 @@ pub struct Holder {
 impl Lock {
     /// Takes the lock at `path`, creating the file if need be, unless another process holds it.
     pub fn try_take(path: &Path) -> Result<Result<Self, Holder>, FileError> {
-        let file = files::private().write(true).open(path).doing("open", path)?;
+        let file = files::open_private(path, File::options().write(true)).doing("open", path)?;
         loop {
             match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
                 Ok(()) => return Ok(Ok(Self(file))),

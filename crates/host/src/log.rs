@@ -30,7 +30,7 @@ impl Writer {
     }
 
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let open = || files::private().append(true).open(&self.path);
+        let open = || files::open_private(&self.path, File::options().append(true));
         let mut file = self.file.take().map_or_else(open, Ok)?;
         if file.metadata()?.len() + bytes.len() as u64 > self.limit {
             fs::rename(&self.path, previous(&self.path))?;

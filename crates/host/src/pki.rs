@@ -6,8 +6,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use garboard_pki::Subject;
 use garboard_pki::{Authority, Key};
+pub use garboard_pki::{Subject, is_valid};
 use jiff::Timestamp;
 
 use crate::files::{self, FileError};
@@ -29,6 +29,14 @@ pub struct Pair {
     pub certificate: String,
     /// The private key.
     pub key: String,
+}
+
+impl Pair {
+    /// A new key and its certificate, which are stored nowhere.
+    pub fn issue(subject: &Subject, authority: &Authority, now: Timestamp) -> Result<Self, Error> {
+        let key = Key::read_or_generate("")?;
+        Ok(Self { certificate: authority.certify(subject, &key, "", now)?, key: key.pem() })
+    }
 }
 
 /// A folder of `NAME.crt`, `NAME.key` and `NAME.pub` files.

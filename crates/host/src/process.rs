@@ -4,15 +4,17 @@
 //! `unsafe`. So a child starts as this binary, which calls [`become_child`] and then turns into the real program.
 
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::fs::{File, TryLockError};
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use rustix::io::{FdFlags, fcntl_setfd};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, getppid, kill_process, set_parent_process_death_signal};
+use tokio::io::AsyncWriteExt;
 
 use crate::files::{self, Doing, FileError};
 
@@ -30,7 +32,13 @@ pub fn detach() {
 /// Has the kernel send `signal` when the thread of `parent` that started this process ends. Fails if it already has.
 pub fn die_with(parent: u32, signal: Signal) -> io::Result<()> {
     set_parent_process_death_signal(Some(signal))?;
-    if getppid() == pid(parent) { Ok(()) } else { Err(io::Error::other("the parent process has ended")) }
+    // The first process of a PID namespace has no parent in there, but still sees the /proc of the outside.
+    let from_outside = || stat_field("self", PARENT).and_then(|field| pid(field.parse().ok()?));
+    if getppid().or_else(from_outside) == pid(parent) {
+        Ok(())
+    } else {
+        Err(io::Error::other("the parent process has ended"))
+    }
 }
 
 /// Ties this process to `parent`, joins the processes that `roll` keeps count of, and turns into `program`.
@@ -59,13 +67,44 @@ pub fn any_alive(roll: &Path) -> Result<bool, FileError> {
 }
 
 fn open_roll(roll: &Path) -> Result<File, FileError> {
-    files::private().read(true).write(true).open(roll).doing("open", roll)
+    files::open_private(roll, File::options().read(true).write(true)).doing("open", roll)
+}
+
+/// Fields of `/proc/PID/stat`, counted from the one after the name.
+const STATE: usize = 0;
+const PARENT: usize = 1;
+const START_TIME: usize = 19;
+
+fn stat_field(process: impl Display, index: usize) -> Option<String> {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+    stat.rsplit_once(") ")?.1.split(' ').nth(index).map(String::from)
 }
 
 /// Whether the process runs. A zombie does not.
 pub fn is_alive(process: u32) -> bool {
-    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
-    stat.rsplit_once(") ").is_some_and(|(_, fields)| !fields.starts_with(['Z', 'X']))
+    stat_field(process, STATE).is_some_and(|state| !state.starts_with(['Z', 'X']))
+}
+
+/// A text that tells a running process from any later one with the same id.
+pub fn identity(process: u32) -> Option<String> {
+    Some(format!("{process} {}", stat_field(process, START_TIME).filter(|_| is_alive(process))?))
+}
+
+/// Whether the process of that [identity] still runs.
+pub fn is_still_alive(known: &str) -> bool {
+    known.split(' ').next().and_then(|process| identity(process.parse().ok()?)).is_some_and(|now| now == known)
+}
+
+/// The processes that the main thread of `process` has started, or has adopted.
+pub fn children(process: u32) -> Vec<u32> {
+    let list = std::fs::read_to_string(format!("/proc/{process}/task/{process}/children")).unwrap_or_default();
+    list.split_whitespace().filter_map(|child| child.parse().ok()).collect()
+}
+
+/// The id that `process` has in its own PID namespace.
+pub fn inner_id(process: u32) -> Option<u32> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    status.lines().find(|line| line.starts_with("NSpid:"))?.split_whitespace().next_back()?.parse().ok()
 }
 
 /// Sends a signal. A process that has already ended is no error.
@@ -73,6 +112,23 @@ pub fn signal(process: u32, signal: Signal) -> io::Result<()> {
     match pid(process).map(|process| kill_process(process, signal)) {
         Some(Err(error)) if error != rustix::io::Errno::SRCH => Err(error.into()),
         _ => Ok(()),
+    }
+}
+
+/// Runs a program to its end, and gives its output.
+pub async fn run(program: &Path, arguments: &[&str], input: &str) -> io::Result<String> {
+    let failed = |cause: &dyn Display| io::Error::other(format!("{}: {cause}", program.display()));
+    let mut command = tokio::process::Command::new(program);
+    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let mut child = command.spawn().map_err(|error| failed(&error))?;
+    if let Some(mut stdin) = child.stdin.take() {
+        // If it has ended already, its own words say more.
+        drop(stdin.write_all(input.as_bytes()).await);
+    }
+    let output = child.wait_with_output().await?;
+    match output.status.success() {
+        true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+        false => Err(failed(&String::from_utf8_lossy(&output.stderr).trim())),
     }
 }
 

@@ -1,4 +1,4 @@
-//! A Unix socket on which a process answers every caller with one message.
+//! Unix sockets, at paths of any length.
 
 use std::fs::File;
 use std::io;
@@ -29,19 +29,26 @@ impl Listener {
     /// Binds `path`, in place of any socket that a dead process left.
     pub fn bind(path: &Path) -> Result<Self, FileError> {
         files::remove(path)?;
-        short(path).and_then(|(_folder, short)| UnixListener::bind(short)).map(Self).doing("listen on", path)
+        let listener = short(path).and_then(|(_folder, short)| UnixListener::bind(short)).doing("listen on", path)?;
+        crate::user::inherit_owner(path);
+        Ok(Self(listener))
     }
 
-    /// Answers for ever.
-    pub async fn answer(&self, message: impl Fn() -> Vec<u8>) {
+    /// The next caller.
+    pub async fn accept(&self) -> UnixStream {
         loop {
             match self.0.accept().await {
-                Ok((mut caller, _)) => {
-                    let message = message();
-                    tokio::spawn(async move { timeout(PATIENCE, caller.write_all(&message)).await });
-                }
+                Ok((caller, _)) => return caller,
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
             }
+        }
+    }
+
+    /// Answers every caller with one message, for ever.
+    pub async fn answer(&self, message: impl Fn() -> Vec<u8>) {
+        loop {
+            let (mut caller, message) = (self.accept().await, message());
+            tokio::spawn(async move { timeout(PATIENCE, caller.write_all(&message)).await });
         }
     }
 }

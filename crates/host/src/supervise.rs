@@ -41,6 +41,16 @@ pub struct State {
     pub last_exit: Option<String>,
 }
 
+impl State {
+    /// Why the process `name` is not ready, unless it is.
+    pub fn complaint(&self, name: &str) -> Option<String> {
+        (!self.is_ready).then(|| match &self.last_exit {
+            Some(exit) => format!("{name} is not ready; it last ended with {exit} (see `garboard logs {name}`)"),
+            None => format!("{name} is not ready"),
+        })
+    }
+}
+
 /// A process to keep running.
 pub trait Supervised {
     /// Its name in the supervisor's log.
@@ -49,6 +59,10 @@ pub trait Supervised {
     fn log(&self) -> PathBuf;
     /// Prepares for a start, and gives the command.
     fn command(&self) -> io::Result<Command>;
+    /// Starts the command.
+    fn spawn(&self, command: &mut Command) -> io::Result<Child> {
+        command.spawn()
+    }
     /// Whether it is ready.
     fn probe(&self) -> impl Future<Output = bool>;
     /// Takes note of a change.
@@ -97,7 +111,7 @@ async fn run(
     let sender = sender.into_blocking_fd()?;
     let mut command = process.command()?;
     let mut child =
-        command.stdin(Stdio::null()).stdout(sender.try_clone()?).stderr(sender).kill_on_drop(true).spawn()?;
+        process.spawn(command.stdin(Stdio::null()).stdout(sender.try_clone()?).stderr(sender).kill_on_drop(true))?;
     // The command holds the pipe's writing end, which would keep the output from ever ending.
     drop(command);
     state.pid = child.id();

@@ -1,4 +1,5 @@
 //! Decides about nodes: their addresses, and which certificates they may have.
 
+pub mod addressing;
 pub mod certificates;
 pub mod local;

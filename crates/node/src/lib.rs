@@ -1,5 +1,6 @@
 //! Local nodes, real and simulated.
 
+pub mod machine;
 mod queue;
 pub mod simulated;
 pub mod volumes;

@@ -3,11 +3,14 @@
 //! A key is made once and kept; only certificates are reissued. So a reissued authority still vouches for all that it
 //! signed, and nothing has to change in step.
 
+use std::ops::Range;
+
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose, SerialNumber,
 };
+use x509_parser::certificate::X509Certificate;
 use x509_parser::pem::parse_x509_pem;
 
 const AUTHORITY_LIFE: SignedDuration = SignedDuration::from_hours(24 * 3650);
@@ -96,17 +99,30 @@ impl Authority {
     }
 }
 
+/// Whether the first certificate in `pem` is from `authority`, and valid at `now`.
+pub fn is_valid(pem: &str, authority: &str, now: Timestamp) -> bool {
+    examine(pem, authority, |_, life| life.contains(&now.as_second())) == Some(true)
+}
+
 /// Whether `certificate` is for `key`, from `authority`, and has a fifth of its life left. Nothing if unreadable.
 fn is_sound(certificate: &str, key: &KeyPair, authority: &str, now: Timestamp) -> Option<bool> {
+    examine(certificate, authority, |certificate, Range { start, end }| {
+        (start..end - (end - start) / 5).contains(&now.as_second())
+            && *certificate.public_key().subject_public_key.data == *key.public_key_raw()
+    })
+}
+
+/// Whether `certificate` is from `authority`, and `holds` is true of it and of the seconds of its life.
+fn examine(
+    certificate: &str,
+    authority: &str,
+    holds: impl Fn(&X509Certificate<'_>, Range<i64>) -> bool,
+) -> Option<bool> {
     let [certificate, authority] = [certificate, authority].map(|text| parse_x509_pem(text.as_bytes()).ok());
     let (certificate, authority) = (certificate?.1, authority?.1);
     let (certificate, authority) = (certificate.parse_x509().ok()?, authority.parse_x509().ok()?);
-    let (from, until) = (certificate.validity.not_before.timestamp(), certificate.validity.not_after.timestamp());
-    Some(
-        (from..until - (until - from) / 5).contains(&now.as_second())
-            && *certificate.public_key().subject_public_key.data == *key.public_key_raw()
-            && certificate.verify_signature(Some(authority.public_key())).is_ok(),
-    )
+    let life = certificate.validity.not_before.timestamp()..certificate.validity.not_after.timestamp();
+    Some(holds(&certificate, life) && certificate.verify_signature(Some(authority.public_key())).is_ok())
 }
 
 fn params(subject: &Subject, key: &KeyPair, now: Timestamp, life: SignedDuration) -> Result<CertificateParams, Error> {

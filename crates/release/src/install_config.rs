@@ -26,7 +26,7 @@ mod tidy;
 use std::fmt;
 
 use garboard_api::yaml::{self, Document};
-use ipnet::IpNet;
+use ipnet::{IpNet, Ipv4Net};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -141,6 +141,32 @@ impl InstallConfig {
     /// The IPv4 service network, or the IPv6 one if that is all there is.
     pub fn service_network(&self) -> IpNet {
         self.settings.networks.preferred_service_network()
+    }
+
+    /// The IPv4 service network, or the default one if the config has none.
+    pub fn ipv4_service_network(&self) -> Ipv4Net {
+        self.settings.networks.ipv4_services()
+    }
+
+    /// Likewise the first IPv4 pod network, with the prefix length of one node's part of it.
+    pub fn ipv4_pod_network(&self) -> (Ipv4Net, u8) {
+        self.settings.networks.ipv4_pods()
+    }
+
+    /// Whether machines are meant to have IPv6 addresses.
+    pub fn has_ipv6_machines(&self) -> bool {
+        self.settings.networks.machine.iter().any(|network| network.addr().is_ipv6())
+    }
+
+    /// Whether pods or Services are meant to have IPv6 addresses.
+    pub fn asks_for_ipv6(&self) -> bool {
+        let networks = &self.settings.networks;
+        networks
+            .cluster
+            .iter()
+            .map(|entry| &entry.cidr)
+            .chain(&networks.service)
+            .any(|network| network.addr().is_ipv6())
     }
 
     /// The one or two service networks, in the file's order.

@@ -1,5 +1,7 @@
 //! The platform release: what Garboard itself needs in a cluster. It is compiled into the binary.
 
+use std::net::{Ipv4Addr, SocketAddrV4};
+
 use garboard_api::security;
 use serde_json::{Value, json};
 
@@ -31,6 +33,45 @@ const FILES: &[(&str, &str)] = &embedded![
     "0000_30_garboard-ranges_00_allocation.yaml",
 ];
 
+/// What only a cluster with real local nodes gets.
+const NODE_FILES: &[(&str, &str)] = &embedded![
+    "0000_20_garboard-dns_00_coredns.yaml",
+    "0000_20_garboard-nodes_00_rbac.yaml",
+    "0000_20_garboard-storage_00_class.yaml",
+];
+
+/// What the system workloads of real local nodes have to be told.
+#[derive(Clone, Copy, Debug)]
+pub struct LocalNodes {
+    /// The address of the DNS Service.
+    pub dns_address: Ipv4Addr,
+    /// The locally assembled image of CoreDNS.
+    pub dns_image: &'static str,
+    /// Where nodes reach the API server.
+    pub api_address: SocketAddrV4,
+    /// A name in its certificate.
+    pub api_host: &'static str,
+}
+
+pub(crate) fn node_bundle(nodes: &LocalNodes) -> Result<Bundle, LoadError> {
+    let blanks = [
+        ("DNS_ADDRESS", nodes.dns_address.to_string()),
+        ("DNS_IMAGE", nodes.dns_image.into()),
+        ("API_ADDRESS", nodes.api_address.ip().to_string()),
+        ("API_PORT", nodes.api_address.port().to_string()),
+        ("API_HOST", nodes.api_host.into()),
+    ];
+    filled(NODE_FILES, &blanks)
+}
+
+fn filled(files: &[(&str, &str)], blanks: &[(&str, String)]) -> Result<Bundle, LoadError> {
+    let file = |(name, text): &(&str, &str)| {
+        let text = blanks.iter().fold(String::from(*text), |text, (blank, value)| text.replace(blank, value));
+        File { name: (*name).into(), bytes: text.into_bytes() }
+    };
+    Bundle::load(&files.iter().map(file).collect::<Vec<_>>())
+}
+
 pub(crate) fn bundle() -> Result<Bundle, LoadError> {
     // A component each, so that they are created side by side.
     let generated = |level: &'static str| {
@@ -41,10 +82,7 @@ pub(crate) fn bundle() -> Result<Bundle, LoadError> {
     let crds = garboard_api::crds().into_iter().map(|crd| json!(crd)).map(generated("00"));
     let sccs =
         security::default_constraint_roles().into_iter().chain(security::default_constraints()).map(generated("30"));
-    let files = FILES
-        .iter()
-        .map(|(name, text)| File { name: (*name).into(), bytes: text.replace("0.0.1-snapshot", VERSION).into_bytes() });
     Ok(Bundle::generated(crds)?
-        .followed_by(Bundle::load(&files.collect::<Vec<_>>())?)
+        .followed_by(filled(FILES, &[("0.0.1-snapshot", VERSION.into())])?)
         .followed_by(Bundle::generated(sccs)?))
 }

@@ -75,6 +75,11 @@ impl Sources {
         Ok(Self { platform: platform::bundle()?, config, extra, release, first_version, first_features })
     }
 
+    /// Adds to the platform release what real local nodes need: DNS and a storage class.
+    pub fn with_local_nodes(self, nodes: &platform::LocalNodes) -> Result<Self, LoadError> {
+        Ok(Self { platform: self.platform.followed_by(platform::node_bundle(nodes)?), ..self })
+    }
+
     /// The cluster release.
     pub fn release(&self) -> &Release {
         &self.release

@@ -4,16 +4,20 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use garboard_images::programs::{Program, Programs};
-use ipnet::IpNet;
 use serde_json::json;
 
 use crate::credentials::{
-    API_TO_ETCD, API_TO_WEBHOOKS, CLUSTER_CA, ETCD_CA, FRONT_PROXY, FRONT_PROXY_CA, SERVICE_ACCOUNTS, serving,
+    API_TO_ETCD, API_TO_KUBELETS, API_TO_WEBHOOKS, CLUSTER_CA, ETCD_CA, FRONT_PROXY, FRONT_PROXY_CA, SERVICE_ACCOUNTS,
+    serving,
 };
+use crate::networks::Networks;
 use crate::{Folder, Process};
 
 const AUDIT_POLICY: &str = "audit-policy.yaml";
 const ADMISSION: &str = "admission.json";
+const EGRESS: &str = "egress.json";
+/// The socket through which the API server reaches the nodes, beside the others of these files.
+pub(crate) const TUNNEL: &str = "tunnel.sock";
 const WEBHOOK_CREDENTIALS: &str = "webhooks.kubeconfig";
 
 /// The ports on 127.0.0.1. All but the API server's are chosen anew at every start.
@@ -53,7 +57,8 @@ pub(crate) struct Layout {
     pub folder: Folder,
     pub programs: Programs,
     pub ports: Ports,
-    pub service_networks: Vec<IpNet>,
+    pub networks: Networks,
+    pub certificate_seconds: Option<u64>,
 }
 
 #[derive(Default)]
@@ -85,7 +90,7 @@ impl Layout {
     }
 
     /// The files that the command lines name, and their content.
-    pub(crate) fn files(&self) -> [(PathBuf, String); 3] {
+    pub(crate) fn files(&self) -> [(PathBuf, String); 4] {
         let (pki, text) = (self.folder.pki(), |path: PathBuf| path.to_string_lossy().into_owned());
         let user = json!({ "client-certificate": text(pki.certificate(API_TO_WEBHOOKS)), "client-key": text(pki.key(API_TO_WEBHOOKS)) });
         let base = format!("127.0.0.1:{}", self.ports.second(Process::Base));
@@ -97,7 +102,14 @@ impl Layout {
         let plugins = ["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"]
             .map(|name| json!({ "name": name, "configuration": webhooks }));
         let admission = json!({ "apiVersion": version, "kind": "AdmissionConfiguration", "plugins": plugins });
+        // Relative, because a socket's path may have 107 bytes at most.
+        let connection = json!({ "proxyProtocol": "HTTPConnect", "transport": { "uds": { "udsName": TUNNEL } } });
+        let egress = json!({
+            "apiVersion": "apiserver.k8s.io/v1beta1", "kind": "EgressSelectorConfiguration",
+            "egressSelections": [{ "name": "cluster", "connection": connection }],
+        });
         [
+            (EGRESS, egress.to_string()),
             (AUDIT_POLICY, include_str!("audit-policy.yaml").into()),
             (ADMISSION, admission.to_string()),
             (WEBHOOK_CREDENTIALS, credentials.to_string()),
@@ -139,13 +151,26 @@ impl Layout {
             .with("profiling", "false")
     }
 
+    /// How the API server and the nodes reach each other.
+    fn with_nodes(&self, arguments: Arguments) -> Arguments {
+        let Some(addressing) = self.networks.addressing else {
+            // An Endpoints object cannot hold a loopback address, and without nodes nothing would use it.
+            return arguments.with("advertise-address", "127.0.0.1").with("endpoint-reconciler-type", "none");
+        };
+        let pki = self.folder.pki();
+        arguments
+            .with("advertise-address", addressing.hub().to_string())
+            .with("egress-selector-config-file", self.folder.run(EGRESS))
+            .with("kubelet-client-certificate", pki.certificate(API_TO_KUBELETS))
+            .with("kubelet-client-key", pki.key(API_TO_KUBELETS))
+    }
+
     fn api_server(&self) -> Arguments {
         let pki = self.folder.pki();
-        let service_networks: Vec<String> = self.service_networks.iter().map(ToString::to_string).collect();
-        self.kubernetes_server(Process::KubeApiserver)
-            .with("advertise-address", "127.0.0.1")
-            // An Endpoints object cannot hold a loopback address, and without nodes nothing would use it.
-            .with("endpoint-reconciler-type", "none")
+        let service_networks: Vec<String> = self.networks.services.iter().map(ToString::to_string).collect();
+        self.with_nodes(self.kubernetes_server(Process::KubeApiserver))
+            .with("kubelet-certificate-authority", pki.certificate(CLUSTER_CA))
+            .with("kubelet-preferred-address-types", "InternalIP")
             .with("service-cluster-ip-range", service_networks.join(","))
             .with("etcd-servers", local_url(self.ports.of(Process::Etcd)))
             .with("etcd-cafile", pki.certificate(ETCD_CA))
@@ -191,6 +216,7 @@ impl Layout {
             .with("root-ca-file", pki.certificate(CLUSTER_CA))
             .with("cluster-signing-cert-file", pki.certificate(CLUSTER_CA))
             .with("cluster-signing-key-file", pki.key(CLUSTER_CA))
+            .with("cluster-signing-duration", format!("{}s", self.certificate_seconds.unwrap_or(365 * 24 * 3600)))
             // It creates this folder, by default under /usr.
             .with("flex-volume-plugin-dir", self.folder.run("volume-plugins"))
     }

@@ -5,7 +5,9 @@ use std::path::Path;
 use garboard_api::yaml;
 use garboard_cluster::ClientTrust;
 use garboard_host::files;
-use garboard_host::pki::Subject;
+use garboard_host::pki::{Pair, Subject};
+use garboard_machines::local;
+use garboard_node::machine;
 use ipnet::IpNet;
 use jiff::Timestamp;
 
@@ -25,6 +27,7 @@ const WEBHOOK_CA: &str = "webhook-ca";
 pub(crate) const API_TO_WEBHOOKS: &str = "kube-apiserver-webhook-client";
 pub(crate) const SERVICE_ACCOUNTS: &str = "service-accounts";
 pub(crate) const API_TO_ETCD: &str = "kube-apiserver-etcd-client";
+pub(crate) const API_TO_KUBELETS: &str = "kube-apiserver-kubelet-client";
 pub(crate) const SUPERVISOR_TO_ETCD: &str = "supervisor-etcd-client";
 pub(crate) const FRONT_PROXY: &str = "front-proxy-client";
 /// The supervisor's own copy of the administrator's kubeconfig, which `oc` never edits.
@@ -44,6 +47,7 @@ fn server(process: Process, service_networks: &[IpNet]) -> Subject {
     if process == Process::KubeApiserver {
         let names = ["", ".default", ".default.svc", ".default.svc.cluster.local"];
         hosts.extend(names.map(|domain| format!("kubernetes{domain}")));
+        hosts.push(machine::API_HOST.into());
         let first_address = |network: &IpNet| network.hosts().find(|address| *address != network.network());
         hosts.extend(service_networks.iter().filter_map(first_address).map(|address| address.to_string()));
     }
@@ -54,7 +58,8 @@ fn server(process: Process, service_networks: &[IpNet]) -> Subject {
 /// The users of the API server, each with the name of its files.
 fn users() -> Vec<(&'static str, Subject)> {
     let kubernetes = [Process::KubeControllerManager, Process::KubeScheduler].map(Process::name);
-    let garboard = garboard_platform::CONTROLLERS.iter().chain(garboard_base::CONTROLLERS);
+    let garboard =
+        garboard_platform::CONTROLLERS.iter().chain(garboard_base::CONTROLLERS).chain(crate::nodes::CONTROLLERS);
     let mut users = vec![
         (ADMIN, client("system:admin", Some("system:masters"))),
         // The group that OpenShift gives to people, as against machines.
@@ -85,6 +90,7 @@ pub(crate) fn ensure(
         [(API_TO_ETCD, &etcd), (SUPERVISOR_TO_ETCD, &etcd), (FRONT_PROXY, &front_proxy), (API_TO_WEBHOOKS, &webhooks)]
             .map(|(name, authority)| (name.to_owned(), client(name, None), authority)),
     );
+    leaves.push((API_TO_KUBELETS.into(), client("system:kube-apiserver", None), &cluster));
     for process in Process::ALL.into_iter().filter(|process| !process.is_garboard()) {
         let authority = if process == Process::Etcd { &etcd } else { &cluster };
         leaves.push((serving(process), server(process, service_networks), authority));
@@ -107,6 +113,31 @@ pub(crate) fn ensure(
         certificates += &pair.certificate;
     }
     Ok(certificates)
+}
+
+/// Gives a node what it needs before its kubelet starts.
+pub(crate) fn give_node_files(folder: &Folder, record: &Record, node: &str) -> Result<(), Error> {
+    let authority = files::read(&folder.pki().certificate(CLUSTER_CA), 1 << 20)?;
+    files::write(&folder.mailbox(node).join(machine::AUTHORITY), &authority)?;
+    give(folder, record, &folder.mailbox(node).join(machine::PROXY_KUBECONFIG), &client("system:kube-proxy", None))
+}
+
+/// Gives a node the identity under which it alone may ask for its client certificate.
+pub(crate) fn give_bootstrap_identity(folder: &Folder, record: &Record, node: &str) -> Result<(), Error> {
+    let subject = client(&local::bootstrap_user(node), Some(local::BOOTSTRAPPERS));
+    give(folder, record, &folder.mailbox(node).join(machine::BOOTSTRAP_KUBECONFIG), &subject)
+}
+
+/// Writes a kubeconfig for use on a node. Its key is kept nowhere else.
+fn give(folder: &Folder, record: &Record, path: &Path, subject: &Subject) -> Result<(), Error> {
+    let now = Timestamp::now();
+    let authority = folder.pki().ensure_authority(CLUSTER_CA, now)?;
+    let (url, pair) =
+        (format!("https://{}:{}", machine::API_HOST, record.api_port), Pair::issue(subject, &authority, now)?);
+    mend(
+        path,
+        &Access { cluster: &record.name, url: &url, authority: &authority.certificate, user: "node", pair: &pair },
+    )
 }
 
 /// Who may call the webhooks of the cluster in `folder`.

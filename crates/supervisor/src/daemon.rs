@@ -3,11 +3,11 @@
 use std::io;
 use std::net::Ipv4Addr;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::future::join_all;
+use futures::future::{OptionFuture, join_all};
 use garboard_host::lock::Lock;
 use garboard_host::socket::Listener;
 use garboard_host::supervise::{self, State, Supervised};
@@ -19,7 +19,11 @@ use tokio::process::Command;
 use tokio::sync::watch;
 
 use crate::commands::{Layout, Ports};
+use crate::folder::read_json;
+use crate::networks::Networks;
+use crate::nodes::{self, Ground, Shared, footprint};
 use crate::probe::Probe;
+use crate::roster::Roster;
 use crate::snapshot::Snapshot;
 use crate::{Error, Folder, Inputs, Process, Record, credentials};
 
@@ -35,37 +39,73 @@ pub async fn supervise(folder: Folder) -> Result<(), Error> {
     let _lock = Lock::try_take(&folder.supervisor_lock())?.map_err(|holder| Error::Busy(holder.pid))?;
     let listener = Listener::bind(&folder.supervisor_socket())?;
     let record = folder.record()?;
-    let programs = serde_json::from_slice(&files::read(&folder.programs(), 1 << 20)?);
     let layout = Layout {
-        programs: programs.map_err(Error::system("read the list of programs"))?,
+        programs: read_json(&folder.programs())?,
         ports: Ports {
             api: record.api_port,
             others: ports::pick(PRIVATE_PORTS).ok_or(Error::NoFreePort(PRIVATE_PORTS.start, PRIVATE_PORTS.end))?,
         },
-        service_networks: Inputs::stored(&folder)?.config(&record)?.service_networks().to_vec(),
+        networks: Networks::of(&Inputs::stored(&folder)?.config(&record.name)?, &record),
+        certificate_seconds: record.certificate_seconds,
         folder,
     };
     layout.files().iter().try_for_each(|(path, content)| files::write(path, content.as_bytes()))?;
 
-    let daemon = Daemon { layout, record, snapshot: watch::Sender::default() };
-    tokio::select! {
-        outcome = daemon.run(termination) => outcome,
-        () = listener.answer(|| serde_json::json!(*daemon.snapshot.borrow()).to_string().into_bytes()) => Ok(()),
-    }
+    let folder = layout.folder.clone();
+    let outcome = async {
+        let ground =
+            OptionFuture::from(layout.networks.addressing.map(|addressing| Ground::prepare(&layout, addressing)));
+        let (ground, roster) = (ground.await.transpose()?, watch::Sender::new(record.nodes.clone()));
+        let daemon = Daemon { layout, record, ground, roster, snapshot: watch::Sender::default() };
+        tokio::select! {
+            biased;
+            outcome = daemon.run(termination) => outcome,
+            () = listener.answer(|| daemon.answer()) => Ok(()),
+        }
+    };
+    outcome.await.and(footprint::clear(&folder).await)
+}
+
+/// A command for `program`, which cannot outlive this process.
+pub(crate) fn tied_command(folder: &Folder, program: &Path) -> Command {
+    let mut command = Command::new(process::own_binary());
+    command.args(["run", "child", "--parent", &std::process::id().to_string(), "--roll"]);
+    command.arg(folder.children_roll()).arg("--").arg(program);
+    command
 }
 
 struct Daemon {
     layout: Layout,
     record: Record,
+    ground: Option<Ground>,
+    roster: watch::Sender<Roster>,
     snapshot: watch::Sender<Snapshot>,
 }
 
 impl Daemon {
+    /// A command that changes the nodes writes the record and then asks how things stand, which is the cue to read it.
+    fn answer(&self) -> Vec<u8> {
+        if let Ok(Record { nodes, .. }) = Record::read(&self.layout.folder.record_file()) {
+            self.roster.send_if_modified(|roster| std::mem::replace(roster, nodes.clone()) != nodes);
+        }
+        serde_json::json!(*self.snapshot.borrow()).to_string().into_bytes()
+    }
+
+    fn shared(&self) -> Shared<'_> {
+        Shared { layout: &self.layout, record: &self.record, roster: &self.roster, snapshot: &self.snapshot }
+    }
+
     /// Runs the processes, and all of them anew whenever a certificate has been reissued.
     async fn run(&self, termination: impl Future<Output = ()>) -> Result<(), Error> {
         let mut termination = std::pin::pin!(termination);
         loop {
-            self.snapshot.send_replace(Snapshot { version: garboard_release::VERSION.into(), ..Snapshot::default() });
+            self.snapshot.send_replace(Snapshot {
+                version: garboard_release::VERSION.into(),
+                without_limits: self.ground.as_ref().and_then(Ground::without_limits),
+                without_ipv6: self.layout.networks.lacks_ipv6,
+                ..Snapshot::default()
+            });
+            self.layout.folder.clear_mailboxes()?;
             let certificates = self.ensure_credentials()?;
             let child = |process| Ok(Child { daemon: self, process, probe: Probe::new(&self.layout, process)? });
             let children = Process::ALL.into_iter().map(child).collect::<Result<Vec<_>, Error>>()?;
@@ -75,12 +115,15 @@ impl Daemon {
                     () = &mut termination => Ok(false),
                     () = self.await_reissue(&certificates) => Ok(true),
                     Err(error) = self.keep_bootstrapped() => Err(error),
+                    Err(error) = nodes::simulate(self.shared()) => Err(error),
+                    Some(Err(error)) = OptionFuture::from(self.ground.as_ref().map(|it| it.serve(self.shared()))) => Err(error),
                 };
                 tracing::info!("stopping the processes");
                 stop.send_replace(true);
                 goes_on
             };
-            let (goes_on, _) = tokio::join!(decide, join_all(children.iter().map(|child| child.run(&stop))));
+            let nodes = OptionFuture::from(self.ground.as_ref().map(|ground| ground.run_nodes(self.shared(), &stop)));
+            let (goes_on, ..) = tokio::join!(decide, join_all(children.iter().map(|child| child.run(&stop))), nodes);
             if !goes_on? {
                 return Ok(());
             }
@@ -88,7 +131,7 @@ impl Daemon {
     }
 
     fn ensure_credentials(&self) -> Result<String, Error> {
-        credentials::ensure(&self.layout.folder, &self.record, &self.layout.service_networks, Timestamp::now())
+        credentials::ensure(&self.layout.folder, &self.record, &self.layout.networks.services, Timestamp::now())
     }
 
     async fn await_reissue(&self, certificates: &str) {
@@ -103,7 +146,7 @@ impl Daemon {
     }
 
     async fn until(&self, holds: impl Fn(&Snapshot) -> bool) {
-        drop(self.snapshot.subscribe().wait_for(holds).await);
+        self.shared().until(holds).await;
     }
 
     /// A `platform` that stays unready may have lost its permissions, which only bootstrap can give back.
@@ -192,9 +235,8 @@ impl Supervised for Child<'_> {
             files::remove(&self.folder().etcd()).map_err(io::Error::other)?;
         }
         let (program, arguments) = self.daemon.layout.command(self.process);
-        let mut command = Command::new(process::own_binary());
-        command.args(["run", "child", "--parent", &std::process::id().to_string(), "--roll"]);
-        command.arg(self.folder().children_roll()).arg("--").arg(program).args(arguments);
+        let mut command = tied_command(self.folder(), &program);
+        command.args(arguments).current_dir(self.folder().run(""));
         // These would configure the programs behind the command line's back.
         let is_meddling =
             |name: &str| ["ETCD_", "KUBERNETES_", "KUBECONFIG"].iter().any(|start| name.starts_with(start));

@@ -25,8 +25,19 @@ pub enum Error {
     Unchangeable(String),
     #[error("another garboard command{} is already working on this cluster; wait for it to finish", by(*.0))]
     Busy(Option<u32>),
-    #[error("the cluster is running on port {0}; run `garboard down` before moving it")]
-    Running(u16),
+    #[error("the cluster is running; run `garboard down` before changing {0}")]
+    Running(&'static str),
+    #[error("{0} needs root")]
+    NeedsRoot(&'static str),
+    #[error(
+        "real nodes need namespaces of their own, which this process may not make ({0}); in a container, run it \
+         privileged, or else use --nodes 0"
+    )]
+    NoNamespaces(std::io::Error),
+    #[error("this host routes all of the networks that nodes could use; disconnect the VPN, or use --nodes 0")]
+    NoFreeNetwork,
+    #[error(transparent)]
+    Image(#[from] garboard_images::oci::Error),
     #[error("the API server's port {port} cannot be used: {cause}; free it, or move the cluster with --api-port")]
     PortTaken { port: u16, cause: std::io::Error },
     #[error("there is no free port on 127.0.0.1 between {0} and {1}; is the loopback interface up?")]
@@ -55,6 +66,7 @@ impl Error {
     pub fn is_bad_input(&self) -> bool {
         use Error::*;
         matches!(self, Input(_) | NoCluster(_) | Foreign(_) | NewerFormat { .. } | Damaged { .. } | Unchangeable(_))
+            || matches!(self, Image(error) if error.is_bad_input())
     }
 
     pub(crate) fn system<E: ToString>(action: &'static str) -> impl Fn(E) -> Self {

@@ -1,12 +1,17 @@
 //! Where everything of a local cluster is, and which of the files there are Garboard's.
 
+mod nodes;
+
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use garboard_cluster::Credentials;
 use garboard_host::files::{self, Doing, UNFINISHED};
-use garboard_host::{log, pki};
+use garboard_host::{log, pki, user};
+use garboard_node::machine::Service;
+use serde::de::DeserializeOwned;
 
-use crate::{Error, Process, Record};
+use crate::{Error, Kind, Process, Record};
 
 const RECORD: &str = "garboard.json";
 /// The first file to be made and the last to be removed, so it marks a folder as Garboard's throughout.
@@ -14,7 +19,7 @@ const LOCK: &str = "garboard.lock";
 const INPUTS: &str = "inputs.tar";
 const FIRST_START: &str = "etcd.first-start";
 /// Folders that hold nothing but Garboard's files.
-const OWN: [&str; 3] = ["etcd", "pki", "run"];
+const OWN: [&str; 6] = ["etcd", "images", "nodes", "pki", "run", "volumes"];
 /// Folders in which people may well leave files of their own.
 const SHARED: [&str; 3] = ["auth", "bin", "logs"];
 pub(crate) const CLIENTS: [&str; 2] = ["oc", "kubectl"];
@@ -126,6 +131,16 @@ impl Folder {
         self.run("programs.json")
     }
 
+    /// The names of all its logs.
+    pub fn logs(&self) -> Result<Vec<String>, Error> {
+        let nodes = self.record()?.nodes.real.into_iter().map(|slot| Kind::Real.name(slot));
+        let with_services = |node: String| {
+            let services = Service::ALL.map(|service| format!("{node}/{}", service.name()));
+            std::iter::once(node).chain(services)
+        };
+        Ok(Process::logs().map(String::from).chain(nodes.flat_map(with_services)).collect())
+    }
+
     /// The record of the cluster that must be here.
     pub fn record(&self) -> Result<Record, Error> {
         match self.content()? {
@@ -158,9 +173,22 @@ impl Folder {
     }
 
     pub(crate) fn create_subfolders(&self) -> Result<(), Error> {
-        // etcd makes its own.
-        let mut folders = OWN.iter().chain(&SHARED).filter(|name| **name != "etcd");
+        let mut folders = ["pki", "run"].iter().chain(&SHARED);
         Ok(folders.try_for_each(|name| files::create_folder(&self.root.join(name)))?)
+    }
+
+    /// Lets whoever called `sudo` use the cluster without it.
+    pub(crate) fn give_to(&self, caller: user::Caller) -> Result<(), Error> {
+        let theirs = ["auth", "bin", "logs", "pki", "run", RECORD].map(|name| self.root.join(name));
+        let mut present =
+            theirs.into_iter().chain([self.kubeconfig(), self.developer_kubeconfig()]).filter(|path| path.exists());
+        Ok(present.try_for_each(|path| caller.give(&path))?)
+    }
+
+    /// Whether it holds data that this process may not touch, because root made it.
+    pub(crate) fn is_partly_roots(&self) -> bool {
+        let is_roots = |name: &&str| self.root.join(name).symlink_metadata().is_ok_and(|about| about.uid() == 0);
+        !user::is_root() && OWN.iter().any(is_roots)
     }
 
     /// Removes Garboard's files, and the folder itself if it is `ours_to_remove` and nothing else is in it.
@@ -176,6 +204,8 @@ impl Folder {
         let rotated_audit_logs =
             files::names(&logs).unwrap_or_default().into_iter().filter(|name| is_rotated_audit_log(name));
         paths.extend(rotated_audit_logs.map(|name| logs.join(name)));
+        let nodes = self.nodes_on_disk().into_iter().map(|slot| Kind::Real.name(slot));
+        paths.extend(nodes.flat_map(|name| self.node_files(&name)));
         paths.push(self.lock());
         paths.iter().try_for_each(|path| files::remove(path))?;
 
@@ -187,6 +217,12 @@ impl Folder {
         }
         Ok(Removal { kept })
     }
+}
+
+/// Reads a file that `up` has left for the supervisor, or that for `down`.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    let damaged = |error: serde_json::Error| Error::Damaged { path: path.into(), cause: error.to_string() };
+    serde_json::from_slice(&files::read(path, 1 << 20)?).map_err(damaged)
 }
 
 /// The API server names them like `audit-2027-01-31T10-20-30.456.log`.

@@ -1,13 +1,17 @@
 //! What a cluster is created from. The folder keeps a copy, so the originals may move or change.
 
+use std::net::SocketAddrV4;
 use std::path::{Path, PathBuf};
 
 use garboard_api::yaml;
 use garboard_host::files::{self, Limits};
 use garboard_host::{FileError, archive};
+use garboard_node::machine::API_HOST;
 use garboard_release::install_config::InstallConfig;
-use garboard_release::{Bundle, File, LoadError, Payload, Profile, Release, Sources};
+use garboard_release::{Bundle, File, LoadError, LocalNodes, Payload, Profile, Release, Sources};
 
+use crate::image_store::DNS_IMAGE;
+use crate::networks::Networks;
 use crate::{Error, Folder, Record};
 
 const LIMITS: Limits = Limits { depth: 16, entries: 20_000, file_bytes: yaml::MAX_BYTES, total_bytes: 512 << 20 };
@@ -107,7 +111,7 @@ impl Inputs {
     pub(crate) fn check_same_as(&self, stored: &Self, record: &Record) -> Result<(), Error> {
         let unchanged = |holds: bool, what: &str| if holds { Ok(()) } else { Err(Error::Unchangeable(what.into())) };
         if self.install_config.is_some() {
-            unchanged(self.config(record)? == stored.config(record)?, "a different --install-config")?;
+            unchanged(self.config(&record.name)? == stored.config(&record.name)?, "a different --install-config")?;
         }
         match (&self.release, &stored.release) {
             (Some(given), Some(stored)) if given.content != stored.content => {
@@ -120,15 +124,19 @@ impl Inputs {
         unchanged(self.manifests.is_none() || self.extra()? == stored.extra()?, "different --manifests")
     }
 
-    pub(crate) fn config(&self, record: &Record) -> Result<InstallConfig, Error> {
-        self.install_config
-            .as_ref()
-            .map_or_else(|| Ok(InstallConfig::minimal(&record.name)), |given| Ok(given.load()?.0))
+    /// The install-config of the cluster `name`.
+    pub(crate) fn config(&self, name: &str) -> Result<InstallConfig, Error> {
+        self.install_config.as_ref().map_or_else(|| Ok(InstallConfig::minimal(name)), |given| Ok(given.load()?.0))
     }
 
     /// What the release engine works from.
     pub fn sources(&self, record: &Record) -> Result<Sources, Error> {
-        self.assemble(self.config(record)?.objects(&record.identity()), record.kubernetes.openshift())
+        let config = self.config(&record.name)?;
+        let sources = self.assemble(config.objects(&record.identity()), record.kubernetes.openshift())?;
+        let Some(addressing) = Networks::of(&config, record).addressing else { return Ok(sources) };
+        let api_address = SocketAddrV4::new(addressing.hub(), record.api_port);
+        let nodes = LocalNodes { dns_address: addressing.dns(), dns_image: DNS_IMAGE, api_address, api_host: API_HOST };
+        sources.with_local_nodes(&nodes).map_err(Error::system("load the platform release"))
     }
 
     fn assemble(&self, config: Vec<serde_json::Value>, default_version: semver::Version) -> Result<Sources, Error> {

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! up ─▶ Folder (record, inputs, credentials) ─▶ supervisor ─▶ etcd ─▶ kube-apiserver ─▶ bootstrap ─▶ base, platform
-//!  ▲                                                │                       └─▶ controller manager, scheduler
+//!  ▲                                                │                       └─▶ controller manager, scheduler, nodes
 //!  └──────────────── Status ◀── Snapshot ◀──────────┘
 //! ```
 
@@ -11,23 +11,32 @@ mod credentials;
 mod daemon;
 mod error;
 mod folder;
+mod image_store;
 mod inputs;
 mod kubeconfig;
 mod lifecycle;
+mod networks;
+mod nodes;
 mod probe;
 mod process;
-#[expect(dead_code, reason = "nothing starts nodes yet")]
 mod pulls;
 mod record;
+mod roster;
 mod snapshot;
 mod status;
+mod stopping;
+mod wishes;
 
 pub use credentials::webhook_callers;
 pub use daemon::supervise;
 pub use error::Error;
 pub use folder::{Folder, Removal};
+pub use image_store::ImageStore;
 pub use inputs::{Inputs, load_install_config, load_release};
-pub use lifecycle::{Session, Wishes, await_stop, delete, stop};
+pub use lifecycle::Session;
 pub use process::Process;
 pub use record::Record;
-pub use status::{Inspector, Status};
+pub use roster::{Change, Kind};
+pub use status::{Inspector, NodeStatus, Status};
+pub use stopping::{await_stop, delete, stop};
+pub use wishes::{Needs, Wishes};

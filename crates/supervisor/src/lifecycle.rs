@@ -1,58 +1,37 @@
-//! Creating, starting, stopping and deleting a cluster, as the commands do from outside the supervisor.
+//! Creating and starting a cluster, as the commands do from outside the supervisor.
 
 use std::ops::Range;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use garboard_host::lock::{self, Lock};
-use garboard_host::process::{self, Signal};
-use garboard_host::{files, log, ports};
-use garboard_images::programs::{KubernetesVersion, Program, Programs};
+use garboard_host::netlink::Netlink;
+use garboard_host::user::Caller;
+use garboard_host::{files, log, ports, process};
+use garboard_images::programs::{NodePrograms, Program, Programs};
+use garboard_machines::addressing;
+use garboard_release::install_config::InstallConfig;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use crate::folder::{CLIENTS, Content, Removal};
+use crate::folder::{CLIENTS, Content};
+use crate::networks::Networks;
 use crate::record::FORMAT;
-use crate::{Error, Folder, Inputs, Process, Record, credentials};
+use crate::stopping::{clear_up, stop, until};
+use crate::{Error, Folder, Inputs, Process, Record, Wishes, credentials};
 
 const API_PORTS: Range<u16> = 20000..25000;
 /// etcd sets aside 64 MiB for its log, and as much again for the next one.
 const FIRST_START_MIB: u64 = 200;
 const RESUME_MIB: u64 = 80;
-const ORDERLY_STOP: Duration = Duration::from_secs(20);
-const LAST_BREATH: Duration = Duration::from_secs(10);
-
-/// What `up` was asked for.
-pub struct Wishes {
-    /// The files that it was given.
-    pub inputs: Inputs,
-    /// `--kubernetes`.
-    pub kubernetes: Option<KubernetesVersion>,
-    /// `--api-port`.
-    pub api_port: Option<u16>,
-}
-
-impl Wishes {
-    /// Checks the wishes against what `folder` holds, and says which Kubernetes is needed. Nothing is written.
-    pub fn kubernetes_for(&self, folder: &Folder) -> Result<Option<KubernetesVersion>, Error> {
-        let Content::Cluster(record) = folder.content()? else { return Ok(self.kubernetes) };
-        self.check_against(folder, &record)?;
-        Ok(self.kubernetes.or(Some(record.kubernetes)))
-    }
-
-    fn check_against(&self, folder: &Folder, record: &Record) -> Result<(), Error> {
-        if self.kubernetes.is_some_and(|wanted| wanted.without_patch() != record.kubernetes) {
-            return Err(Error::Unchangeable(format!("Kubernetes {}", record.kubernetes)));
-        }
-        self.inputs.check_same_as(&Inputs::stored(folder)?, record)
-    }
-}
 
 /// One `up`'s hold on a cluster. No other can begin until it is dropped.
 pub struct Session {
     folder: Folder,
     record: Record,
     programs: Programs,
+    node_programs: Option<NodePrograms>,
+    added: Vec<String>,
     is_new: bool,
     supervisor: Option<Child>,
     _lock: Lock,
@@ -60,20 +39,33 @@ pub struct Session {
 
 impl Session {
     /// Takes hold of the cluster in `folder`, creating it if there is none.
-    pub fn open(folder: Folder, wishes: &Wishes, programs: Programs) -> Result<Self, Error> {
+    pub fn open(
+        folder: Folder,
+        wishes: &Wishes,
+        programs: Programs,
+        node_programs: Option<NodePrograms>,
+    ) -> Result<Self, Error> {
         // A folder that is somebody else's must not even get a lock file.
         folder.content()?;
         let made_folder = !folder.path().exists();
         files::create_folder(folder.path())?;
+        // What root then makes in it becomes the caller's too.
+        Caller::find().filter(|_| made_folder).map(|caller| caller.give(folder.path())).transpose()?;
         let _lock = Lock::try_take(&folder.lock())?.map_err(|holder| Error::Busy(holder.pid))?;
-        let (record, is_new) = match folder.content()? {
-            Content::Cluster(record) => (resume(&folder, record, wishes, &programs)?, false),
+        let (record, before) = match folder.content()? {
+            Content::Cluster(record) => (resume(&folder, &record, wishes, &programs)?, Some(record.nodes)),
             Content::Nothing => {
                 let created = create(&folder, wishes, &programs, made_folder);
-                (created.inspect_err(|_| drop(folder.remove(made_folder)))?, true)
+                (created.inspect_err(|_| drop(folder.remove(made_folder)))?, None)
             }
         };
-        Ok(Self { folder, record, programs, is_new, supervisor: None, _lock })
+        let added = record.nodes.names_beyond(&before.clone().unwrap_or_default());
+        Ok(Self { folder, record, programs, node_programs, added, is_new: before.is_none(), supervisor: None, _lock })
+    }
+
+    /// The names of the nodes that the cluster has gained.
+    pub fn added(&self) -> &[String] {
+        &self.added
     }
 
     /// Whether the cluster has just been created.
@@ -83,19 +75,30 @@ impl Session {
 
     /// Mends the cluster's files, and starts its supervisor unless one runs. A `tied` one ends with this process.
     pub async fn start(&mut self, tied: bool) -> Result<(), Error> {
-        let Self { folder, record, programs, .. } = self;
+        let Self { folder, record, programs, node_programs, .. } = self;
+        if record.nodes.is_networked() && record.nodes.network.is_none() {
+            // The first real node changes how the API server is started, and perhaps by whom.
+            stop(folder).await?;
+        }
+        let config = Inputs::stored(folder)?.config(&record.name)?;
         let is_running = lock::holder(&folder.supervisor_lock())?.is_some();
         if !is_running {
-            await_children(folder).await?;
+            if folder.is_partly_roots() {
+                return Err(Error::NeedsRoot("starting a cluster that root has run"));
+            }
+            clear_up(folder).await?;
             check_room(folder)?;
             let port = record.api_port;
             // A dead process gives up its locks a moment before its sockets.
             until(Duration::from_millis(300), || Ok(ports::check(port).is_ok())).await?;
             ports::check(port).map_err(|cause| Error::PortTaken { port, cause })?;
+            if record.nodes.is_networked() {
+                settle_network(folder, record, &config).await?;
+            }
         }
         folder.create_subfolders()?;
-        let config = Inputs::stored(folder)?.config(record)?;
-        credentials::ensure(folder, record, config.service_networks(), Timestamp::now())?;
+        Caller::find().map(|caller| folder.give_to(caller)).transpose()?;
+        credentials::ensure(folder, record, &Networks::of(&config, record).services, Timestamp::now())?;
         for (name, program) in CLIENTS.into_iter().zip([Program::Oc, Program::Kubectl]) {
             // After `eval "$(garboard env)"` the program that is found is this very link.
             let target = programs.path(program);
@@ -103,6 +106,9 @@ impl Session {
         }
         if !is_running {
             files::write(&folder.programs(), serde_json::json!(programs).to_string().as_bytes())?;
+            if let Some(programs) = node_programs {
+                files::write(&folder.node_programs(), serde_json::json!(programs).to_string().as_bytes())?;
+            }
             self.supervisor = Some(spawn_supervisor(folder, tied)?);
         }
         Ok(())
@@ -132,6 +138,7 @@ fn create(folder: &Folder, wishes: &Wishes, programs: &Programs, made_folder: bo
         Some(port) => ports::check(port).map(|()| port).map_err(|cause| Error::PortTaken { port, cause })?,
         None => ports::pick::<1>(API_PORTS).ok_or(Error::NoFreePort(API_PORTS.start, API_PORTS.end))?[0],
     };
+    let nodes = wishes.first_roster()?;
     let record = Record {
         format: FORMAT,
         name: folder.name(),
@@ -140,6 +147,9 @@ fn create(folder: &Folder, wishes: &Wishes, programs: &Programs, made_folder: bo
         etcd: programs.version(Program::Etcd).clone(),
         api_port,
         made_folder,
+        ipv4_services: nodes.is_networked(),
+        nodes,
+        certificate_seconds: wishes.certificate_lifetime.map(|lifetime| lifetime.as_secs()),
     };
     check_room(folder)?;
     wishes.inputs.store(folder)?;
@@ -149,29 +159,49 @@ fn create(folder: &Folder, wishes: &Wishes, programs: &Programs, made_folder: bo
     Ok(record)
 }
 
-fn resume(folder: &Folder, stored: Record, wishes: &Wishes, programs: &Programs) -> Result<Record, Error> {
+fn resume(folder: &Folder, stored: &Record, wishes: &Wishes, programs: &Programs) -> Result<Record, Error> {
     // Another `up` may have created the cluster since the wishes were first checked.
-    wishes.check_against(folder, &stored)?;
+    let nodes = wishes.check_against(folder, stored)?;
     if programs.kubernetes().without_patch() != stored.kubernetes {
         return Err(Error::Unchangeable(format!("Kubernetes {}", stored.kubernetes)));
     }
     let port = wishes.api_port.unwrap_or(stored.api_port);
+    let lifetime = wishes.certificate_lifetime.map(|lifetime| lifetime.as_secs()).or(stored.certificate_seconds);
+    let mut record = Record { api_port: port, certificate_seconds: lifetime, nodes, ..stored.clone() };
     if lock::holder(&folder.supervisor_lock())?.is_some() {
-        return if port == stored.api_port { Ok(stored) } else { Err(Error::Running(stored.api_port)) };
+        let changes = [
+            (port != stored.api_port, "--api-port"),
+            (lifetime != stored.certificate_seconds, "--certificate-lifetime"),
+        ];
+        changes.into_iter().find(|(differs, _)| *differs).map_or(Ok(()), |(_, flag)| Err(Error::Running(flag)))?;
+    } else {
+        if port != stored.api_port {
+            ports::check(port).map_err(|cause| Error::PortTaken { port, cause })?;
+        }
+        let (found, wrote) = (programs.version(Program::Etcd).clone(), stored.etcd.clone());
+        // etcd opens the data of its own minor version and of the one before, and nothing else.
+        if found.major != wrote.major || !(wrote.minor..=wrote.minor + 1).contains(&found.minor) {
+            return Err(Error::OtherEtcd { found, wrote });
+        }
+        record.etcd = found;
     }
-    if port != stored.api_port {
-        ports::check(port).map_err(|cause| Error::PortTaken { port, cause })?;
-    }
-    let (found, wrote) = (programs.version(Program::Etcd).clone(), stored.etcd.clone());
-    // etcd opens the data of its own minor version and of the one before, and nothing else.
-    if found.major != wrote.major || !(wrote.minor..=wrote.minor + 1).contains(&found.minor) {
-        return Err(Error::OtherEtcd { found, wrote });
-    }
-    let record = Record { api_port: port, etcd: found, ..stored.clone() };
-    if record != stored {
+    if record != *stored {
         record.write(&folder.record_file())?;
     }
     Ok(record)
+}
+
+/// Gives the nodes a network that the host has no other use for: the one that they had, if it is still free.
+async fn settle_network(folder: &Folder, record: &mut Record, config: &InstallConfig) -> Result<(), Error> {
+    let routed = async { Netlink::open()?.routed().await };
+    let mut taken = routed.await.map_err(Error::system("read the host's routes"))?;
+    taken.extend([config.ipv4_pod_network().0, config.ipv4_service_network()]);
+    let network = addressing::choose_network(record.nodes.network, &taken, record.cluster_id.as_fields().0);
+    let network = Some(network.ok_or(Error::NoFreeNetwork)?);
+    if std::mem::replace(&mut record.nodes.network, network) != network {
+        record.write(&folder.record_file())?;
+    }
+    Ok(())
 }
 
 fn check_room(folder: &Folder) -> Result<(), Error> {
@@ -190,61 +220,4 @@ fn spawn_supervisor(folder: &Folder, tied: bool) -> Result<Child, Error> {
     }
     command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     command.spawn().map_err(Error::system("start the supervisor"))
-}
-
-/// Whether `holds` comes true within `limit`.
-async fn until(limit: Duration, holds: impl Fn() -> Result<bool, Error>) -> Result<bool, Error> {
-    let deadline = Instant::now() + limit;
-    while !holds()? {
-        if Instant::now() > deadline {
-            return Ok(false);
-        }
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
-    Ok(true)
-}
-
-/// The kernel kills a dead supervisor's children, but not at once.
-async fn await_children(folder: &Folder) -> Result<(), Error> {
-    let roll = folder.children_roll();
-    if until(LAST_BREATH, || Ok(!process::any_alive(&roll)?)).await? { Ok(()) } else { Err(Error::Lingering(roll)) }
-}
-
-/// Stops the cluster and keeps its data. Returns whether it was running.
-pub async fn stop(folder: &Folder) -> Result<bool, Error> {
-    // A damaged cluster can still be stopped; one of a newer format is left to the Garboard that knows it.
-    match folder.record() {
-        Err(Error::Damaged { .. } | Error::NoCluster(_)) if folder.is_ours() => {}
-        other => drop(other?),
-    }
-    let path = folder.supervisor_lock();
-    let Some(holder) = lock::holder(&path)? else { return await_children(folder).await.map(|()| false) };
-    let pid = holder.pid.ok_or_else(|| Error::Lingering(path.clone()))?;
-    for (signal, patience) in [(Signal::TERM, ORDERLY_STOP), (Signal::KILL, LAST_BREATH)] {
-        process::signal(pid, signal).map_err(Error::system("stop the supervisor"))?;
-        if until(patience, || Ok(lock::holder(&path)? != Some(holder) && !process::is_alive(pid))).await? {
-            return await_children(folder).await.map(|()| true);
-        }
-    }
-    Err(Error::Lingering(path))
-}
-
-/// Stops the cluster and removes what Garboard made of it.
-pub async fn delete(folder: &Folder) -> Result<Removal, Error> {
-    stop(folder).await?;
-    // An `up` that was waiting for the cluster lets go as soon as it sees that the supervisor is gone.
-    until(Duration::from_secs(2), || Ok(lock::holder(&folder.lock())?.is_none())).await?;
-    let _lock = Lock::try_take(&folder.lock())?.map_err(|holder| Error::Busy(holder.pid))?;
-    if let Some(holder) = lock::holder(&folder.supervisor_lock())? {
-        return Err(Error::Busy(holder.pid));
-    }
-    folder.remove(Record::read(&folder.record_file()).map_or(true, |record| record.made_folder))
-}
-
-/// Returns once the cluster's supervisor has ended.
-pub async fn await_stop(folder: &Folder) -> Result<(), Error> {
-    while lock::holder(&folder.supervisor_lock())?.is_some() {
-        tokio::time::sleep(Duration::from_millis(250)).await;
-    }
-    Ok(())
 }

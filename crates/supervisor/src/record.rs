@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::Error;
+use crate::roster::Roster;
 
 /// The version of the whole folder's layout.
 pub(crate) const FORMAT: u32 = 1;
 
-/// What is settled when a cluster is created.
+/// What a cluster is, apart from its inputs and its data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
@@ -31,6 +32,14 @@ pub struct Record {
     pub api_port: u16,
     /// Whether Garboard made the folder itself, and so may remove it.
     pub made_folder: bool,
+    #[serde(default)]
+    pub(crate) nodes: Roster,
+    /// Whether it was created with real nodes, and so without the install-config's IPv6 service network.
+    #[serde(default)]
+    pub(crate) ipv4_services: bool,
+    /// For how many seconds the controller manager signs certificates, if not for its default of a year.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) certificate_seconds: Option<u64>,
 }
 
 impl Record {

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use garboard_host::supervise::State;
+use garboard_node::machine::{Report, Service};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::Process;
@@ -22,6 +24,37 @@ pub(crate) struct Snapshot {
     pub hindrances: Vec<String>,
     /// Whether one of those will not pass by itself.
     pub is_stuck: bool,
+    /// The real nodes, by slot, for as long as anything is left of them.
+    pub nodes: BTreeMap<u32, NodeState>,
+    pub has_system_images: bool,
+    pub has_pull_settings: bool,
+    /// Why pods' resource limits are not enforced.
+    pub without_limits: Option<String>,
+    /// Why pods cannot reach beyond the host.
+    pub without_egress: Option<String>,
+    /// Whether the install-config asks for more than the nodes' network has.
+    pub without_ipv6: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct NodeState {
+    /// Its process 1.
+    pub process: State,
+    pub report: Option<Report>,
+    /// Since when its kubelet has had no client certificate.
+    pub joining_since: Option<Timestamp>,
+}
+
+impl NodeState {
+    pub(crate) fn take(&mut self, report: Report, now: Timestamp) {
+        // A join gets one certificate, and a kubelet that starts anew has lost the key for which it asked.
+        let restarts = |report: &Report| report.services.get(&Service::Kubelet).map_or(0, |state| state.restarts);
+        let goes_on = self.report.as_ref().is_some_and(|last| restarts(last) == restarts(&report));
+        let since = self.joining_since.filter(|_| goes_on).unwrap_or(now);
+        self.joining_since = (!report.has_client_certificate).then_some(since);
+        self.report = Some(report);
+    }
 }
 
 impl Snapshot {
@@ -40,6 +73,21 @@ impl Snapshot {
             Process::KubeControllerManager | Process::KubeScheduler => has_its_need || self.is_bootstrapped,
             Process::Etcd | Process::KubeApiserver => has_its_need,
         }
+    }
+
+    /// A kubelet that has its certificate needs only the API server: pods outlive the platform.
+    pub(crate) fn may_start_kubelet(&self, slot: u32) -> bool {
+        match self.nodes.get(&slot).and_then(|node| node.report.as_ref()) {
+            Some(report) if report.has_client_certificate => self.is_ready(Process::KubeApiserver),
+            Some(_) => self.is_bootstrapped && self.has_pull_settings,
+            None => false,
+        }
+    }
+
+    /// The slots of the nodes on which `service` is ready.
+    pub(crate) fn nodes_with(&self, service: Service) -> Vec<u32> {
+        let has_it = |node: &NodeState| node.report.as_ref().is_some_and(|report| report.is_ready(service));
+        self.nodes.iter().filter(|(_, node)| has_it(node)).map(|(slot, _)| *slot).collect()
     }
 
     /// Whether no process that needs this one is still running.

@@ -1,15 +1,23 @@
 //! Whether a cluster is ready, and if not, why.
 
+mod nodes;
+
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use garboard_api::conditions;
 use garboard_api::config::{ClusterOperator, ClusterVersion, Condition};
 use garboard_cluster::{ApiError, Client, Name};
+use garboard_host::supervise::State;
 use garboard_host::{lock, socket};
+use garboard_machines::local::KIND_LABEL;
+use k8s_openapi::api::core::v1::Node;
 use kube::Api;
+use kube::api::ListParams;
 use serde::Serialize;
 
+pub use self::nodes::NodeStatus;
 use crate::snapshot::Snapshot;
 use crate::{Error, Folder, Process, Record, credentials};
 
@@ -36,23 +44,31 @@ pub struct Status {
     pub running: bool,
     /// Whether every process serves and the platform release is applied.
     pub serving: bool,
-    /// Whether the cluster release is applied as well.
+    /// Whether the cluster release is applied as well, and every node is ready.
     pub ready: bool,
     /// Whether it will not become ready until somebody acts.
     pub stuck: bool,
     /// The processes that run now.
     pub processes: Vec<Running>,
+    /// The local nodes.
+    pub nodes: Vec<NodeStatus>,
+    /// Whether pods are held to their resource limits. Absent unless real nodes run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limits_enforced: Option<bool>,
     /// Why it is not ready.
     pub waiting_for: Vec<String>,
     /// What is wrong without keeping it from being ready.
     pub warnings: Vec<String>,
+    /// The nodes that are off the roster and not yet gone, if that is known.
+    #[serde(skip)]
+    leaving: Option<BTreeSet<String>>,
 }
 
 /// A running process.
 #[derive(Clone, Debug, Serialize)]
 pub struct Running {
     /// Its name, as `logs` takes it.
-    pub name: &'static str,
+    pub name: String,
     /// Its id.
     pub pid: u32,
     /// Whether its last probe passed.
@@ -61,10 +77,17 @@ pub struct Running {
     pub restarts: u32,
 }
 
+impl Running {
+    fn of(name: &str, state: &State) -> Option<Self> {
+        Some(Self { name: name.into(), pid: state.pid?, ready: state.is_ready, restarts: state.restarts })
+    }
+}
+
 /// What the API server says.
 struct Reports {
     version: ClusterVersion,
     operators: [ClusterOperator; 2],
+    nodes: Vec<Node>,
 }
 
 /// Looks at one cluster, as often as asked.
@@ -82,6 +105,8 @@ impl Inspector {
 
     /// The cluster as it is now.
     pub async fn status(&mut self) -> Result<Status, Error> {
+        // A start may move the nodes' network, and another command may change the nodes.
+        self.record = self.folder.record().unwrap_or_else(|_| self.record.clone());
         let mut status = Status::unready(&self.folder, &self.record);
         let Some(holder) = lock::holder(&self.folder.supervisor_lock())? else {
             status.waiting_for.push("the cluster is stopped; start it with `garboard up`".into());
@@ -89,7 +114,8 @@ impl Inspector {
         };
         let answer = socket::ask(&self.folder.supervisor_socket()).await.ok();
         let snapshot: Option<Snapshot> = answer.and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let supervisor = |pid| Running { name: Process::SUPERVISOR, pid, ready: snapshot.is_some(), restarts: 0 };
+        let supervisor =
+            |pid| Running { name: Process::SUPERVISOR.into(), pid, ready: snapshot.is_some(), restarts: 0 };
         status.running = true;
         status.processes.extend(holder.pid.map(supervisor));
         let Some(snapshot) = snapshot else {
@@ -97,9 +123,13 @@ impl Inspector {
             return Ok(status);
         };
         status.judge_processes(&snapshot);
+        status.list_node_processes(&snapshot);
         if snapshot.is_bootstrapped && snapshot.is_ready(Process::KubeApiserver) {
             match self.reports().await {
-                Ok(reports) => status.judge_reports(&reports),
+                Ok(reports) => {
+                    status.judge_reports(&reports);
+                    status.judge_nodes(&snapshot, &reports.nodes);
+                }
                 Err(cause) => status.waiting_for.push(cause),
             }
         }
@@ -113,12 +143,13 @@ impl Inspector {
         };
         let (versions, operators) = (Api::all(client.clone()), Api::all(client.clone()));
         let [base, platform] = [Name::Base, Name::Platform].map(|name| operators.get(name.operator()));
-        let all = async { futures::try_join!(versions.get("version"), base, platform) };
+        let (nodes, local) = (Api::all(client.clone()), ListParams::default().labels(KIND_LABEL));
+        let all = async { futures::try_join!(versions.get("version"), base, platform, nodes.list(&local)) };
         let answer =
             tokio::time::timeout(Duration::from_secs(5), all).await.map_err(|_| "the API server does not answer")?;
-        let (version, base, platform) = answer.map_err(|error| ApiError::from(error).to_string())?;
+        let (version, base, platform, nodes) = answer.map_err(|error| ApiError::from(error).to_string())?;
         self.client = Some(client);
-        Ok(Reports { version, operators: [base, platform] })
+        Ok(Reports { version, operators: [base, platform], nodes: nodes.items })
     }
 }
 
@@ -137,8 +168,15 @@ impl Status {
             ready: false,
             stuck: false,
             processes: Vec::new(),
+            nodes: record
+                .nodes
+                .nodes()
+                .map(|(kind, slot)| NodeStatus::unready(kind, slot, record.nodes.network))
+                .collect(),
+            limits_enforced: None,
             waiting_for: Vec::new(),
             warnings: Vec::new(),
+            leaving: None,
         }
     }
 
@@ -146,21 +184,9 @@ impl Status {
     fn judge_processes(&mut self, snapshot: &Snapshot) {
         for process in Process::ALL {
             let (name, state) = (process.name(), snapshot.processes.get(&process).cloned().unwrap_or_default());
-            self.processes.extend(state.pid.map(|pid| Running {
-                name,
-                pid,
-                ready: state.is_ready,
-                restarts: state.restarts,
-            }));
+            self.processes.extend(Running::of(name, &state));
             self.stuck |= state.failed_starts >= HOPELESS_STARTS;
-            if !state.is_ready && snapshot.may_start(process) {
-                self.waiting_for.push(match state.last_exit {
-                    Some(exit) => {
-                        format!("{name} is not ready; it last ended with {exit} (see `garboard logs {name}`)")
-                    }
-                    None => format!("{name} is not ready"),
-                });
-            }
+            self.waiting_for.extend(state.complaint(name).filter(|_| snapshot.may_start(process)));
         }
         if snapshot.is_ready(Process::KubeApiserver) && !snapshot.is_bootstrapped {
             self.stuck |= snapshot.is_stuck;
@@ -175,7 +201,7 @@ impl Status {
         }
     }
 
-    fn judge_reports(&mut self, Reports { version, operators }: &Reports) {
+    fn judge_reports(&mut self, Reports { version, operators, .. }: &Reports) {
         for operator in operators {
             let conditions = operator.status.as_ref().map_or(&[][..], |status| &status.conditions);
             if !conditions::is_true(conditions, "Available") {

@@ -4,17 +4,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use clap::builder::PossibleValuesParser;
 use garboard_host::log::Reader;
-use garboard_supervisor::Process;
 
-use crate::output;
 use crate::place::Which;
+use crate::{BadInput, output};
 
 #[derive(Args)]
 pub struct Logs {
-    /// The process, or `audit` for the API server's audit log.
-    #[arg(value_parser = PossibleValuesParser::new(Process::logs()))]
+    /// A process as `status` names it, such as `base` or `node-1/kubelet`; or `audit` for the API server's audit log.
     process: String,
     #[command(flatten)]
     which: Which,
@@ -29,7 +26,12 @@ pub struct Logs {
 impl Logs {
     pub async fn run(self) -> Result<()> {
         let folder = self.which.folder()?;
-        folder.record()?;
+        let logs = folder.logs()?;
+        if !logs.contains(&self.process) {
+            return Err(
+                BadInput(format!("there is no log of {}; name one of {}", self.process, logs.join(", "))).into()
+            );
+        }
         let mut reader = Reader::new(folder.log(&self.process));
         output::raw(last_lines(&reader.read_on()?, self.tail.unwrap_or(usize::MAX)))?;
         while self.follow && folder.path().exists() {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use clap::Args;
-use garboard_images::programs::{self, Finder, KubernetesVersion, NodeProgram, Program};
+use garboard_images::programs::{Finder, KubernetesVersion, NodeProgram, Program};
 use serde::Serialize;
 
 use crate::output::{self, Output};
@@ -42,14 +42,13 @@ impl Found {
     }
 }
 
-/// Finds the programs, and downloads those that are missing.
-pub async fn ensure(kubernetes: Option<KubernetesVersion>) -> Result<programs::Programs> {
-    Ok(Finder::from_env(place::cache()?)?.ensure(kubernetes, &progress::Downloads::default()).await?)
-}
-
 impl Programs {
     pub async fn run(self) -> Result<()> {
-        let (finder, progress) = (Finder::from_env(place::cache()?)?, progress::Downloads::default());
+        place::with_finder(async |finder| self.report(finder).await).await
+    }
+
+    async fn report(&self, finder: &Finder) -> Result<()> {
+        let progress = progress::Downloads::default();
         if self.nodes {
             finder.ensure_system_programs(self.with_deps, &progress).await?;
         }

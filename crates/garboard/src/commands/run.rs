@@ -10,6 +10,7 @@ use clap::{Args, Subcommand};
 use garboard_cluster::Component;
 use garboard_host::log;
 use garboard_host::process::{self, Signal};
+use garboard_node::machine;
 use garboard_supervisor::{Folder, Inputs, Process, webhook_callers};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -31,6 +32,15 @@ pub enum Run {
         #[arg(long)]
         parent: Option<u32>,
     },
+    /// Process 1 of a local node.
+    #[command(hide = true)]
+    Machine { mailbox: PathBuf },
+    /// Runs the kubelet, containerd and kube-proxy inside a local node.
+    #[command(hide = true)]
+    MachineServices,
+    /// Becomes runc, inside a local node.
+    #[command(hide = true)]
+    Runtime { runc: PathBuf, arguments: Vec<OsString> },
     /// Becomes a program that cannot outlive the supervisor.
     #[command(hide = true)]
     Child {
@@ -89,6 +99,12 @@ impl Run {
                 log_to(Mutex::new(log::Writer::new(folder.log(Process::SUPERVISOR))));
                 Ok(garboard_supervisor::supervise(folder).await.inspect_err(|error| tracing::error!("{error}"))?)
             }
+            Self::Machine { mailbox } => Ok(machine::init(&mailbox).await?),
+            Self::MachineServices => {
+                log_to(std::io::stderr);
+                Ok(machine::services().await?)
+            }
+            Self::Runtime { runc, arguments } => Err(machine::runtime(&runc, &arguments).into()),
             Self::Child { parent, roll, program, arguments } => {
                 Err(process::become_child(parent, &roll, &program, &arguments).into())
             }

@@ -36,11 +36,13 @@ fn state(status: &Status) -> &'static str {
 }
 
 fn describe(status: &Status) -> String {
+    let nodes = format!("{} of {} ready", status.nodes.iter().filter(|node| node.ready).count(), status.nodes.len());
     let facts = [
         ("Folder", Some(&status.dir)),
         ("API server", Some(&status.api_url)),
         ("Kubernetes", Some(&status.kubernetes)),
         ("Version", status.version.as_ref()),
+        ("Nodes", Some(&nodes)),
     ];
     let facts = facts.into_iter().filter_map(|(label, value)| Some([label.into(), value?.clone()]));
     let mut text = output::table(["Cluster", &format!("{} ({})", status.name, state(status))], facts);
@@ -48,7 +50,7 @@ fn describe(status: &Status) -> String {
         let rows = status
             .processes
             .iter()
-            .map(|p| [p.name.into(), p.pid.to_string(), p.ready.to_string(), p.restarts.to_string()]);
+            .map(|p| [p.name.clone(), p.pid.to_string(), p.ready.to_string(), p.restarts.to_string()]);
         text += &format!("\n{}", output::table(["PROCESS", "PID", "READY", "RESTARTS"], rows));
     }
     text + &output::list("Waiting for", &status.waiting_for) + &output::list("Warnings", &status.warnings)

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-pub use cluster::Cluster;
+pub use cluster::{Background, Cluster};
 pub use controller::Controller;
 pub use garboard_host::process::is_alive;
 use serde_json::Value;
@@ -20,10 +20,13 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_garboard");
 
-/// The binary, forbidden to download.
+/// The binary, forbidden to download. `up` gets `--nodes 0` unless it has `--nodes`, since real nodes would use this machine's network.
 pub fn garboard(arguments: &[&str]) -> Command {
     let mut command = Command::new(BINARY);
     command.args(arguments).env("GARBOARD_PROGRAMS_FROM", "none");
+    if arguments.first() == Some(&"up") && !arguments.contains(&"--nodes") {
+        command.args(["--nodes", "0"]);
+    }
     command
 }
 

@@ -8,6 +8,7 @@ mod drift;
 mod fresh_cluster;
 mod harness;
 mod lifecycle;
+mod nodes;
 mod outages;
 mod own_image;
 mod plan;

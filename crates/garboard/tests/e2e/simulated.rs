@@ -2,43 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use garboard_node::simulated::{self, Simulated};
 use serde_json::{Value, json};
-use tokio::sync::watch;
 
-use crate::harness::{Cluster, Controller, condition, eventually, until};
-
-/// A cluster with simulated nodes, and all that depends on how they are run.
-struct Simulation {
-    simulator: Option<Controller>,
-    listed: watch::Sender<Vec<Simulated>>,
-    cluster: Cluster,
-}
-
-impl Simulation {
-    fn up(count: u16) -> Self {
-        let node = |number: u16| {
-            let [high, low] = number.to_be_bytes();
-            let pods = format!("10.{}.{low}.0/24", 128 + high).parse().unwrap();
-            Simulated { name: format!("simulated-{number}"), address: [10, 1, high, low].into(), pods }
-        };
-        let listed = watch::Sender::new((1..=count).map(node).collect());
-        let mut this = Self { simulator: None, listed, cluster: Cluster::up(&[]) };
-        this.restart();
-        this
-    }
-
-    fn restart(&mut self) {
-        self.simulator = None;
-        let listed = self.listed.subscribe();
-        let run = |client| simulated::run(client, listed, "v1.34.0".into());
-        self.simulator = Some(Controller::start(&self.cluster, "system:garboard:simulator", run));
-    }
-
-    fn remove(&self, name: &str) {
-        self.listed.send_modify(|listed| listed.retain(|node| node.name != name));
-    }
-}
+use crate::harness::{Cluster, Run, condition, eventually, until};
 
 fn items(cluster: &Cluster, what: &str) -> Vec<Value> {
     cluster.get(what)["items"].as_array().unwrap().clone()
@@ -69,9 +35,11 @@ fn workload(kind: &str, mut spec: Value) -> Value {
 
 #[test]
 fn workloads_run_through_restarts_drains_and_removals() {
-    let mut simulation = Simulation::up(3);
-    let cluster = &simulation.cluster;
-    let nodes: Vec<String> = await_ready(cluster, "nodes", 3).into_keys().collect();
+    let cluster = &Cluster::up(&["--simulated-nodes", "2"]);
+    cluster.garboard(&["node", "add", "--simulated"]).run().ok();
+    let nodes = items(cluster, "nodes -l node.garboard.internal/kind=simulated");
+    assert_eq!(nodes.iter().filter(|node| is_ready(node)).count(), 3);
+    let nodes: Vec<&str> = nodes.iter().map(|node| node["metadata"]["name"].as_str().unwrap()).collect();
     cluster.create(&workload("Deployment", json!({ "replicas": 4 })));
     cluster.create(&workload("StatefulSet", json!({ "replicas": 2 })));
     cluster.create(&workload("DaemonSet", json!({})));
@@ -92,8 +60,8 @@ fn workloads_run_through_restarts_drains_and_removals() {
         cluster.writes().iter().filter(by_simulator).count()
     };
     let (renewed, written) = (renewals(cluster), writes(cluster));
-    simulation.restart();
-    let cluster = &simulation.cluster;
+    cluster.garboard(&["down"]).run().ok();
+    cluster.garboard(&["up"]).run().ok();
     eventually(|| renewals(cluster), |now| now.len() == 3 && now.iter().all(|time| !renewed.contains(time)));
     cluster.oc("set image pod/statefulset-0 main=example.invalid/new").ok();
     cluster.await_object("pod statefulset-0", |pod| pod["status"]["containerStatuses"][0]["restartCount"] == 1);
@@ -113,8 +81,8 @@ fn workloads_run_through_restarts_drains_and_removals() {
     assert_eq!(after.values().map(address).collect::<BTreeSet<_>>().len(), 12);
 
     cluster.oc(&format!("adm drain {} --ignore-daemonsets --timeout=60s", nodes[0])).ok();
-    simulation.remove(&nodes[2]);
-    await_ready(cluster, "nodes", 2);
+    cluster.garboard(&["node", "remove", nodes[2]]).run().ok();
+    assert_eq!(items(cluster, "nodes").len(), 2);
     await_ready(cluster, &format!("pods -l app --field-selector spec.nodeName={}", nodes[1]), 10);
     until(|| items(cluster, &format!("pods --field-selector spec.nodeName={}", nodes[2])).is_empty());
     until(|| renewals(cluster).len() == 2);

@@ -10,8 +10,11 @@ use super::platform::Kind;
 use crate::capability::{UnknownName, nearest};
 
 const DEFAULT_TYPE: &str = "OVNKubernetes";
-const DEFAULT_SERVICE: IpNet = ipv4([172, 30, 0, 0], 16);
-const DEFAULT_CLUSTER: ClusterNetwork = ClusterNetwork { cidr: ipv4([10, 128, 0, 0], 14), host_prefix: 23 };
+const USUAL_SERVICES: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(172, 30, 0, 0), 16);
+const USUAL_PODS: (Ipv4Net, u8) = (Ipv4Net::new_assert(Ipv4Addr::new(10, 128, 0, 0), 14), 23);
+const DEFAULT_SERVICE: IpNet = IpNet::V4(USUAL_SERVICES);
+const DEFAULT_CLUSTER: ClusterNetwork =
+    ClusterNetwork { cidr: IpNet::V4(USUAL_PODS.0), host_prefix: USUAL_PODS.1 as u32 };
 
 /// Infrastructure lists no more machine networks than this.
 const MAX_ENTRIES: usize = 32;
@@ -74,7 +77,20 @@ impl Default for Networks {
     }
 }
 
+fn as_ipv4(network: &IpNet) -> Option<Ipv4Net> {
+    if let IpNet::V4(network) = network { Some(*network) } else { None }
+}
+
 impl Networks {
+    pub(super) fn ipv4_services(&self) -> Ipv4Net {
+        self.service.iter().find_map(as_ipv4).unwrap_or(USUAL_SERVICES)
+    }
+
+    pub(super) fn ipv4_pods(&self) -> (Ipv4Net, u8) {
+        let usable = |entry: &ClusterNetwork| Some((as_ipv4(&entry.cidr)?, entry.host_prefix.try_into().ok()?));
+        self.cluster.iter().find_map(usable).unwrap_or(USUAL_PODS)
+    }
+
     pub(super) fn preferred_service_network(&self) -> IpNet {
         let ipv4 = self.service.iter().find(|network| network.addr().is_ipv4());
         ipv4.or(self.service.first()).copied().unwrap_or(DEFAULT_SERVICE)

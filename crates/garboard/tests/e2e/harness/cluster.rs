@@ -1,6 +1,7 @@
 //! A cluster in a scratch folder, removed even if the test process is killed.
 
 use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -14,20 +15,46 @@ pub struct Cluster {
     /// The cluster's folder. Its name would break a careless shell command or flag.
     pub dir: PathBuf,
     janitor: Child,
+    has_own_host: bool,
+}
+
+pub struct Background {
+    pub pid: u32,
+    shell: Child,
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        drop(self.shell.wait());
+    }
 }
 
 impl Cluster {
     /// A place for a cluster. Nothing is started.
     pub fn place() -> Self {
+        Self::kept_by(Command::new("sh"), false)
+    }
+
+    /// A place whose commands run in network and mount namespaces of their own, so that it can have real nodes.
+    pub fn place_on_own_host() -> Self {
+        let mut janitor = Command::new("unshare");
+        janitor.args(["--net", "--mount", "sh"]);
+        let cluster = Self::kept_by(janitor, true);
+        let program = || std::fs::read_to_string(format!("/proc/{}/comm", cluster.janitor.id())).unwrap();
+        eventually(program, |program| program == "sh\n");
+        cluster.sh("ip link set lo up").ok();
+        cluster
+    }
+
+    fn kept_by(mut janitor: Command, has_own_host: bool) -> Self {
         let scratch = tempfile::Builder::new().prefix("garboard-test-").tempdir().unwrap().keep();
         let dir = scratch.join("it's a $cluster, too");
         // It waits for its input to end, which the end of this process also brings about.
         let script = r#"read -r _; "$0" down --delete --dir "$1"; rm -rf "$2""#;
-        let mut janitor = Command::new("sh");
         janitor.args(["-c", script, BINARY]).args([&dir, &scratch]);
         std::os::unix::process::CommandExt::process_group(&mut janitor, 0);
         let janitor = janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        Self { scratch, dir, janitor }
+        Self { scratch, dir, janitor, has_own_host }
     }
 
     /// A running cluster.
@@ -39,9 +66,38 @@ impl Cluster {
 
     /// A command about this cluster. It runs in the scratch folder.
     pub fn garboard(&self, arguments: &[&str]) -> Command {
-        let mut command = garboard(arguments);
+        let mut command = if self.has_own_host { self.on_host(BINARY) } else { garboard(arguments) };
+        if self.has_own_host {
+            command.args(arguments).env("GARBOARD_PROGRAMS_FROM", "none");
+        }
         command.arg("--dir").arg(&self.dir).current_dir(&self.scratch);
         command
+    }
+
+    fn on_host(&self, program: impl AsRef<Path>) -> Command {
+        if !self.has_own_host {
+            return Command::new(program.as_ref());
+        }
+        let mut command = Command::new("nsenter");
+        command.args(["--net", "--mount", "--target", &self.janitor.id().to_string(), "env", "--chdir"]);
+        command.arg(&self.scratch).arg(program.as_ref());
+        command
+    }
+
+    /// Runs a shell script as a [client](Self::client).
+    pub fn sh(&self, script: &str) -> Ran {
+        self.client("sh").args(["-ec", script]).run()
+    }
+
+    /// Starts a [client](Self::client) that ends when the result is dropped, or this process ends.
+    pub fn background(&self, script: &str) -> Background {
+        let mut command = self.client("sh");
+        command.args(["-c", &format!("{script} & echo $!; read -r _; kill $!")]);
+        let mut shell = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut output = BufReader::new(shell.stdout.take().unwrap());
+        let pid = (&mut output).lines().find_map(|line| line.unwrap().parse().ok()).unwrap();
+        std::thread::spawn(move || std::io::copy(&mut output, &mut std::io::sink()));
+        Background { pid, shell }
     }
 
     /// Writes a file into the scratch folder.
@@ -90,7 +146,7 @@ impl Cluster {
 
     /// `program`, with this cluster's `oc` and `kubectl` on its path and the administrator's kubeconfig.
     pub fn client(&self, program: impl AsRef<Path>) -> Command {
-        let mut command = Command::new(program.as_ref());
+        let mut command = self.on_host(program);
         let path = format!("{}:{}", self.dir.join("bin").display(), std::env::var("PATH").unwrap());
         command.env("PATH", path).env("KUBECONFIG", self.dir.join("auth/kubeconfig"));
         command.env("KUBECACHEDIR", self.scratch.join("cache")).current_dir(&self.scratch);

@@ -1,0 +1,85 @@
+//! Process 1 of a node. When it ends, the kernel ends every other, and with them the node's mounts and links.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use garboard_host::process::{self, Signal};
+use garboard_host::{cgroup, namespace};
+use rustix::io::Errno;
+use rustix::process::{Resource, Rlimit, WaitOptions, getrlimit, setrlimit};
+use tokio::signal::unix::{self, SignalKind};
+
+use super::{Error, Machine, failed, network, paths, root};
+
+/// How long pods get to end by themselves when the node shuts down.
+const GRACE: Duration = Duration::from_secs(2);
+/// What CRI-O gives a container.
+const OPEN_FILES: u64 = 1 << 20;
+
+/// Boots the node that `mailbox` describes, and runs it until it is asked to end.
+///
+/// The supervisor starts this as the first process of a PID namespace, in the hub's network namespace.
+pub async fn init(mailbox: &Path) -> Result<(), Error> {
+    if std::process::id() != 1 {
+        return Err(failed("boot")("it must be started by `garboard up`"));
+    }
+    let termination = process::termination().map_err(failed("handle signals"))?;
+    let mut endings = unix::signal(SignalKind::child()).map_err(failed("handle signals"))?;
+    let machine = Machine::read(mailbox)?;
+    // Pods under any UID have to read what the node makes for them.
+    rustix::process::umask(0o022.into());
+    let most = getrlimit(Resource::Nofile).maximum.map_or(OPEN_FILES, |most| most.min(OPEN_FILES));
+    setrlimit(Resource::Nofile, Rlimit { current: Some(most), maximum: Some(most) })
+        .map_err(failed("set its limits"))?;
+
+    namespace::isolate(&machine.name).map_err(failed("have namespaces of its own"))?;
+    if let Some(group) = &machine.cgroup {
+        cgroup::remove(group)?;
+        cgroup::join_new(group)?;
+        namespace::isolate_cgroup().map_err(failed("have a cgroup namespace"))?;
+        cgroup::join_new(&group.join("system"))?;
+        cgroup::hand_down(group)?;
+    }
+    network::connect(&machine).await.map_err(failed("set up its network"))?;
+    let disk = root::enter(&machine)?;
+    network::filter(&machine).await.map_err(failed("set up its firewall"))?;
+
+    let mut services = Command::new(paths::GARBOARD);
+    services.args(["run", "machine-services"]).env("CONTAINERD_SNAPSHOTTER", disk.snapshotter());
+    let services = services.spawn().map_err(failed("start its services"))?.id();
+    let mut services_end = async || {
+        while !reap(services) {
+            endings.recv().await;
+        }
+    };
+    tokio::select! {
+        () = services_end() => return Err(failed("go on")("its services have ended")),
+        () = termination => {}
+    }
+    // The kubelet goes first, or it would start the pods again.
+    process::signal(services, Signal::TERM).map_err(failed("stop its services"))?;
+    drop(tokio::time::timeout(GRACE, services_end()).await);
+    // They are the children of the shims, which this process has adopted.
+    let containers = || process::children(1).into_iter().flat_map(process::children);
+    containers().for_each(|container| drop(process::signal(container, Signal::TERM)));
+    let all_ended = async {
+        while containers().any(process::is_alive) {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    drop(tokio::time::timeout(GRACE, all_ended).await);
+    Ok(())
+}
+
+/// Collects the children that have ended, adopted ones too. Returns whether `awaited` was one, or none is left.
+fn reap(awaited: u32) -> bool {
+    loop {
+        match rustix::process::wait(WaitOptions::NOHANG) {
+            Ok(Some((pid, _))) if pid.as_raw_pid().unsigned_abs() == awaited => return true,
+            Ok(Some(_)) | Err(Errno::INTR) => {}
+            Ok(None) => return false,
+            Err(_) => return true,
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Where things are, as a node sees them.
+
+/// In the mailbox: the [`Machine`](super::Machine).
+pub const DESCRIPTION: &str = "machine.json";
+/// In the mailbox: the cluster's certificate authority.
+pub const AUTHORITY: &str = "ca.crt";
+/// In the mailbox: the identity with which the kubelet asks for its own. The kubelet starts once it is there.
+pub const BOOTSTRAP_KUBECONFIG: &str = "bootstrap.kubeconfig";
+/// In the mailbox: kube-proxy's identity.
+pub const PROXY_KUBECONFIG: &str = "kube-proxy.kubeconfig";
+/// In the mailbox: where the node answers with its [`Report`](super::Report).
+pub const SOCKET: &str = "node.sock";
+
+/// The `PATH` with which a node is started.
+pub const SEARCH_PATH: &str = "/opt/garboard/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+pub(super) const MAILBOX: &str = "/run/garboard";
+pub(super) const LOGS: &str = "/var/log/garboard";
+pub(super) const IMAGES: &str = "/var/lib/garboard/images";
+/// Has an empty file for each archive that has been imported.
+pub(super) const IMPORTED: &str = "/var/lib/garboard/imported";
+pub(super) const SHARED: &str = "/etc/garboard/shared";
+pub(super) const PROGRAMS: &str = "/opt/garboard/bin";
+pub(super) const GARBOARD: &str = "/opt/garboard/bin/garboard";
+pub(super) const RUNTIME: &str = "/opt/garboard/bin/runtime";
+pub(super) const CNI_PLUGINS: &str = "/opt/cni/bin";
+
+pub(super) const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
+pub(super) const CONTAINERD_SOCKET: &str = "/run/containerd/containerd.sock";
+pub(super) const BASE_SPEC: &str = "/etc/containerd/base-spec.json";
+pub(super) const KUBELET_CONFIG: &str = "/etc/kubernetes/kubelet.conf";
+/// The kubelet writes it at every boot, for the certificate that it has, so the API server's address may change.
+pub(super) const KUBELET_KUBECONFIG: &str = "/run/kubelet.kubeconfig";
+pub(super) const CLIENT_CERTIFICATE: &str = "/var/lib/kubelet/pki/kubelet-client-current.pem";
+pub(super) const SERVING_CERTIFICATE: &str = "/var/lib/kubelet/pki/kubelet-server-current.pem";
+pub(super) const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";

@@ -1,0 +1,177 @@
+//! Keeps containerd, the kubelet and kube-proxy running inside a node, and reports on them.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use futures::future::join_all;
+use garboard_host::socket::Listener;
+use garboard_host::supervise::{self, State, Supervised};
+use garboard_host::{files, pki, process};
+use garboard_machines::local::KIND_LABEL;
+use jiff::Timestamp;
+use tokio::net::UnixStream;
+use tokio::process::Command;
+use tokio::sync::{Notify, watch};
+
+use super::paths::{self, MAILBOX};
+use super::{Error, Machine, Report, Service, failed, images, network};
+
+/// How often to look while something is awaited at boot.
+const BRISK: Duration = Duration::from_millis(25);
+const CALM: Duration = Duration::from_secs(2);
+
+/// Runs the services of the node that this process is in, until it is asked to end.
+pub async fn services() -> Result<(), Error> {
+    let termination = process::termination().map_err(failed("handle signals"))?;
+    let listener = Listener::bind(&mail(paths::SOCKET))?;
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(5)).build();
+    let node = Node {
+        machine: Machine::read(Path::new(MAILBOX))?,
+        report: watch::Sender::new(Report { boot_id: read(paths::BOOT_ID).trim().into(), ..Report::default() }),
+        client: client.map_err(failed("set up its probes"))?,
+    };
+    // A certificate from an authority that has been replaced would look sound to the kubelet until it expired.
+    for path in [paths::CLIENT_CERTIFICATE, paths::SERVING_CERTIFICATE].into_iter().filter(|path| !is_valid(path)) {
+        files::remove(Path::new(path))?;
+    }
+    node.look_at_certificates();
+
+    let asked = Notify::new();
+    let answer = || {
+        asked.notify_one();
+        serde_json::json!(*node.report.borrow()).to_string().into_bytes()
+    };
+    let children = Service::ALL.map(|service| Child { node: &node, service });
+    let work = async {
+        tokio::join!(
+            join_all(children.iter().map(Child::run)),
+            images::keep_imported(&node.report, &asked),
+            node.keep_looking(),
+            listener.answer(answer),
+        )
+    };
+    // Dropping a child kills it. None has anything to save, and the containers do not need them.
+    tokio::select! {
+        _ = work => {}
+        () = termination => {}
+    }
+    Ok(())
+}
+
+fn mail(name: &str) -> PathBuf {
+    Path::new(MAILBOX).join(name)
+}
+
+fn read(path: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(path).unwrap_or_default()
+}
+
+fn is_valid(certificate: &str) -> bool {
+    pki::is_valid(&read(certificate), &read(mail(paths::AUTHORITY)), Timestamp::now())
+}
+
+struct Node {
+    machine: Machine,
+    report: watch::Sender<Report>,
+    client: reqwest::Client,
+}
+
+impl Node {
+    fn look_at_certificates(&self) {
+        self.report.send_modify(|report| {
+            report.has_client_certificate = is_valid(paths::CLIENT_CERTIFICATE);
+            report.has_serving_certificate = is_valid(paths::SERVING_CERTIFICATE);
+        });
+    }
+
+    async fn keep_looking(&self) {
+        let began = tokio::time::Instant::now();
+        loop {
+            self.look_at_certificates();
+            let report = self.report.borrow().clone();
+            if !report.resolves && report.is_ready(Service::KubeProxy) {
+                let resolves = network::resolves(self.machine.addressing.dns()).await;
+                self.report.send_modify(|report| report.resolves = resolves);
+            }
+            let is_settled = report.lack(&self.machine.name).is_none();
+            tokio::time::sleep(if is_settled { CALM } else { (began.elapsed() / 200).clamp(BRISK, CALM) }).await;
+        }
+    }
+
+    async fn answers(&self, port: u16) -> bool {
+        let reply = self.client.get(format!("http://127.0.0.1:{port}/healthz")).send().await;
+        reply.is_ok_and(|reply| reply.status().is_success())
+    }
+}
+
+struct Child<'a> {
+    node: &'a Node,
+    service: Service,
+}
+
+impl Child<'_> {
+    /// Each would start sooner, fail, and then back off for longer than it now waits.
+    async fn run(&self) {
+        let mut reports = self.node.report.subscribe();
+        match self.service {
+            Service::Containerd => {}
+            Service::Kubelet => {
+                drop(
+                    reports.wait_for(|report| report.is_ready(Service::Containerd) && images::has_tried(report)).await,
+                );
+                while !mail(paths::BOOTSTRAP_KUBECONFIG).exists() {
+                    tokio::time::sleep(BRISK).await;
+                }
+            }
+            Service::KubeProxy => drop(reports.wait_for(|report| report.has_client_certificate).await),
+        }
+        supervise::supervise(self, std::future::pending()).await;
+    }
+}
+
+impl Supervised for Child<'_> {
+    fn name(&self) -> &str {
+        self.service.name()
+    }
+
+    fn log(&self) -> PathBuf {
+        Path::new(paths::LOGS).join(format!("{}.log", self.name()))
+    }
+
+    fn command(&self) -> io::Result<Command> {
+        let Machine { slot, addressing, .. } = &self.node.machine;
+        let mut command = Command::new(Path::new(paths::PROGRAMS).join(self.name()));
+        match self.service {
+            Service::Containerd => command.args(["--config", paths::CONTAINERD_CONFIG]),
+            Service::Kubelet => command.args([
+                format!("--config={}", paths::KUBELET_CONFIG),
+                format!("--kubeconfig={}", paths::KUBELET_KUBECONFIG),
+                format!("--bootstrap-kubeconfig={MAILBOX}/{}", paths::BOOTSTRAP_KUBECONFIG),
+                format!(
+                    "--node-ip={}",
+                    Vec::from_iter(addressing.addresses_of(*slot).iter().map(|it| it.addr().to_string())).join(",")
+                ),
+                format!("--node-labels={KIND_LABEL}=real"),
+            ]),
+            Service::KubeProxy => command
+                .arg(format!("--kubeconfig={MAILBOX}/{}", paths::PROXY_KUBECONFIG))
+                .arg(format!("--cluster-cidr={}", addressing.pods))
+                // The last two are the host's to set.
+                .args(["--proxy-mode=nftables", "--conntrack-max-per-core=0", "--oom-score-adj=0"]),
+        };
+        Ok(command)
+    }
+
+    async fn probe(&self) -> bool {
+        match self.service {
+            Service::Containerd => UnixStream::connect(paths::CONTAINERD_SOCKET).await.is_ok(),
+            Service::Kubelet => self.node.answers(10248).await,
+            Service::KubeProxy => self.node.answers(10256).await,
+        }
+    }
+
+    fn report(&self, state: &State) {
+        self.node.report.send_modify(|report| drop(report.services.insert(self.service, state.clone())));
+    }
+}

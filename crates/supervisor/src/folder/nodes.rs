@@ -1,0 +1,89 @@
+//! Where the files of real nodes are.
+
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use garboard_host::files::{self, Doing};
+use garboard_host::{log, process};
+
+use super::Folder;
+use crate::{Error, Kind};
+
+impl Folder {
+    pub(crate) fn node_programs(&self) -> PathBuf {
+        self.run("node-programs.json")
+    }
+
+    pub(crate) fn footprint(&self) -> PathBuf {
+        self.run("footprint.json")
+    }
+
+    pub(crate) fn shared_with_nodes(&self) -> PathBuf {
+        self.run("pulls")
+    }
+
+    pub(crate) fn images(&self) -> PathBuf {
+        self.root.join("images")
+    }
+
+    pub(crate) fn volumes(&self) -> PathBuf {
+        self.root.join("volumes")
+    }
+
+    pub(crate) fn node_root(&self, name: &str) -> PathBuf {
+        self.root.join("nodes").join(name)
+    }
+
+    pub(crate) fn node_logs(&self, name: &str) -> PathBuf {
+        self.root.join("logs").join(name)
+    }
+
+    pub(crate) fn mailbox(&self, name: &str) -> PathBuf {
+        self.run("nodes").join(name)
+    }
+
+    /// Holds the identity of the node's process 1.
+    pub(crate) fn node_process(&self, name: &str) -> PathBuf {
+        self.mailbox(name).with_added_extension("process")
+    }
+
+    pub(crate) fn create_node_folders(&self) -> Result<(), Error> {
+        [self.images(), self.shared_with_nodes()].iter().try_for_each(|path| files::create_folder(path))?;
+        // These stay root's alone: images and pods leave set-user-ID programs in them.
+        let for_root =
+            |path: &PathBuf| std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path).doing("create", path);
+        Ok([self.node_root(""), self.volumes()].iter().try_for_each(for_root)?)
+    }
+
+    pub(crate) fn clear_mailboxes(&self) -> Result<(), Error> {
+        Ok(files::remove(&self.run("nodes"))?)
+    }
+
+    /// Whether any node's process 1 still runs. It is the last of a node's processes to end.
+    pub(crate) fn has_live_node(&self) -> bool {
+        let identity = |slot| std::fs::read_to_string(self.node_process(&Kind::Real.name(slot))).ok();
+        self.nodes_on_disk().into_iter().filter_map(identity).any(|identity| process::is_still_alive(&identity))
+    }
+
+    /// The slots of the nodes that have anything here.
+    pub(crate) fn nodes_on_disk(&self) -> Vec<u32> {
+        let names = [self.node_root(""), self.node_logs("")].map(|folder| files::names(&folder).unwrap_or_default());
+        names.iter().flatten().filter_map(|name| Kind::Real.slot(name)).collect()
+    }
+
+    pub(super) fn node_files(&self, name: &str) -> [PathBuf; 6] {
+        let log = self.log(name);
+        [
+            self.node_root(name),
+            self.mailbox(name),
+            self.node_process(name),
+            log::previous(&log),
+            log,
+            self.node_logs(name),
+        ]
+    }
+
+    pub(crate) fn remove_node(&self, name: &str) -> Result<(), Error> {
+        Ok(self.node_files(name).iter().try_for_each(|path| files::remove(path))?)
+    }
+}

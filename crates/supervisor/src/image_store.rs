@@ -1,0 +1,128 @@
+//! The image archives that every real node of a cluster imports, whenever it joins.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use garboard_host::files::{self, Doing};
+use garboard_host::{lock, process, user};
+use garboard_images::oci::{self, Image, Recipe};
+use garboard_images::programs::{NodeProgram, NodePrograms};
+use garboard_node::machine::PAUSE_IMAGE;
+use jiff::Timestamp;
+
+use crate::roster::Kind;
+use crate::{Error, Folder, nodes};
+
+pub(crate) const DNS_IMAGE: &str = "garboard.local/coredns:local";
+
+/// A shell that waits for a child also collects the orphans of a pod that shares its processes.
+const PAUSE: [&str; 3] = ["/bin/sh", "-c", "while :; do sleep 86400; done"];
+/// How long a node may go without answering, as while it reboots.
+const SILENCE: Duration = Duration::from_secs(60);
+
+/// An archive is named `ORDER-SUBJECT.tar`. A later one with the same subject replaces it.
+pub struct ImageStore(Folder);
+
+impl ImageStore {
+    /// The store of the cluster in `folder`.
+    pub fn of(folder: &Folder) -> Self {
+        Self(folder.clone())
+    }
+
+    /// Assembles the images that a cluster cannot start without, unless they are there for these programs.
+    pub(crate) async fn ensure_system_images(self, programs: NodePrograms) -> Result<(), Error> {
+        let applets = process::run(programs.path(NodeProgram::Busybox), &["--list"], "").await;
+        let applets = applets.map_err(Error::system("assemble the system images"))?;
+        let assemble = move || {
+            let links = applets.lines().filter(|applet| *applet != "busybox");
+            let links: Vec<_> = links.map(|applet| (format!("/bin/{applet}"), "busybox".into())).collect();
+            let busybox = [(programs.path(NodeProgram::Busybox), "/bin/busybox")];
+            let coredns = [(programs.path(NodeProgram::Coredns), "/usr/bin/coredns")];
+            let user = "65535";
+            self.ensure(
+                "busybox",
+                &Recipe { name: PAUSE_IMAGE, programs: &busybox, links: &links, entrypoint: &PAUSE, user },
+            )?;
+            self.ensure(
+                "coredns",
+                &Recipe { name: DNS_IMAGE, programs: &coredns, links: &[], entrypoint: &["/usr/bin/coredns"], user },
+            )
+        };
+        tokio::task::spawn_blocking(assemble).await.map_err(Error::system("assemble the system images"))?
+    }
+
+    fn ensure(&self, subject: &str, recipe: &Recipe<'_>) -> Result<(), Error> {
+        let name = format!("0.{}-{subject}.tar", recipe.fingerprint());
+        let path = self.0.images().join(&name);
+        if !path.exists() {
+            oci::assemble(recipe, &path)?;
+            user::inherit_owner(&path);
+        }
+        self.drop_replaced_by(&name)
+    }
+
+    /// Stores the images of a user's archive, and returns once every running node has them.
+    pub async fn load(&self, archive: impl Read, tag: Option<&str>) -> Result<Vec<Image>, Error> {
+        let roster = self.0.record()?.nodes;
+        if !roster.is_networked() {
+            return Err(Error::Input(
+                "this cluster has no real node to hold an image; add one with `garboard node add`".into(),
+            ));
+        }
+        files::create_folder(&self.0.images())?;
+        let draft =
+            tempfile::Builder::new().prefix(".").tempdir_in(self.0.images()).doing("write", &self.0.images())?;
+        let draft = draft.path().join("archive");
+        let images = oci::normalize(archive, tag, &draft)?;
+
+        let mut subject = DefaultHasher::new();
+        images
+            .iter()
+            .flat_map(|image| &image.names)
+            .filter(|name| !name.contains('@'))
+            .for_each(|name| name.hash(&mut subject));
+        let name = format!("{:014}-{:016x}.tar", Timestamp::now().as_millisecond(), subject.finish());
+        let path = self.path(&name);
+        std::fs::rename(&draft, &path).doing("write", &path)?;
+        user::inherit_owner(&path);
+
+        let nodes = roster.real.iter().map(|slot| self.await_import(Kind::Real.name(*slot), &name));
+        if let Err(error) = futures::future::try_join_all(nodes).await {
+            files::remove(&path)?;
+            return Err(error);
+        }
+        self.drop_replaced_by(&name).map(|()| images)
+    }
+
+    async fn await_import(&self, node: String, archive: &str) -> Result<(), Error> {
+        let mut last_heard = tokio::time::Instant::now();
+        let refusal = |cause: &str| Error::System { action: "load the image", cause: format!("{node}: {cause}") };
+        // The nodes of a stopped cluster import it when they next boot.
+        while lock::holder(&self.0.supervisor_lock())?.is_some() {
+            match nodes::ask(&self.0, &node).await {
+                Some(report) if report.imported.contains(archive) => break,
+                Some(report) if report.is_ready(garboard_node::machine::Service::Containerd) => {
+                    report.refused.get(archive).map_or(Ok(()), |cause| Err(refusal(cause)))?;
+                    last_heard = tokio::time::Instant::now();
+                }
+                _ if last_heard.elapsed() > SILENCE => return Err(refusal("it does not run; see `garboard status`")),
+                _ => {}
+            }
+            tokio::time::sleep(Duration::from_millis(25)).await;
+        }
+        Ok(())
+    }
+
+    fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.images().join(name)
+    }
+
+    fn drop_replaced_by(&self, kept: &str) -> Result<(), Error> {
+        let subject = |name: &str| name.rsplit_once('-').map(|(_, subject)| subject.to_owned());
+        let replaced =
+            files::names(&self.0.images())?.into_iter().filter(|name| name != kept && subject(name) == subject(kept));
+        Ok(replaced.map(|name| self.path(name)).try_for_each(|path| files::remove(&path))?)
+    }
+}

@@ -1,0 +1,162 @@
+//! Everything that the supervisor does for nodes.
+//!
+//! ```text
+//!        the host's network namespace        │   the hub's            │  one for each node
+//!                                            │                        │
+//! outside ◀─ masquerade ─ garboardXXXXXX .1 ─┼─ bridge ───────────────┼─ eth0 .10, .11, … ─ pods
+//!                                            │    .2                  │
+//! kube-apiserver ◀─────────── relay ─────────┼──── API, DNS, mirrors  │
+//!  on 127.0.0.1  ─────────── tunnel ─────────┼───▶ kubelets, Services │
+//! ```
+//!
+//! The host has no route to pods or Services, so clusters with the same networks run side by side.
+
+mod fleet;
+pub(crate) mod footprint;
+mod hub;
+mod registrar;
+mod relay;
+mod tunnel;
+
+use std::convert::Infallible;
+
+use garboard_cluster::Client;
+use garboard_images::programs::{NodeProgram, NodePrograms, Program};
+use garboard_machines::addressing::{self, Addressing};
+use garboard_node::simulated::{self, Simulated};
+use garboard_node::{machine, volumes};
+use tokio::sync::watch;
+
+pub(crate) use self::fleet::ask;
+use self::footprint::Footprint;
+use self::hub::Hub;
+use crate::commands::Layout;
+use crate::roster::{Kind, Roster};
+use crate::snapshot::Snapshot;
+use crate::{Error, ImageStore, Process, Record, pulls};
+
+pub(crate) const PULLS: &str = "pulls";
+pub(crate) const REGISTRAR: &str = "registrar";
+pub(crate) const SIMULATOR: &str = "simulator";
+pub(crate) const VOLUMES: &str = "volumes";
+
+/// The supervisor's own controllers. Each acts as the user `system:garboard:<name>`.
+pub(crate) const CONTROLLERS: &[&str] = &[PULLS, REGISTRAR, SIMULATOR, VOLUMES];
+
+/// What the supervisor shares with its parts.
+#[derive(Clone, Copy)]
+pub(crate) struct Shared<'a> {
+    pub layout: &'a Layout,
+    pub record: &'a Record,
+    pub roster: &'a watch::Sender<Roster>,
+    pub snapshot: &'a watch::Sender<Snapshot>,
+}
+
+impl Shared<'_> {
+    pub async fn until(&self, holds: impl Fn(&Snapshot) -> bool) {
+        drop(self.snapshot.subscribe().wait_for(holds).await);
+    }
+
+    /// A client for one of [`CONTROLLERS`], once that has its permissions.
+    async fn client(&self, controller: &str) -> Result<Client, Error> {
+        self.until(|snapshot| snapshot.may_start(Process::Base)).await;
+        self.layout.folder.credentials().client(controller).await.map_err(Error::system("call the API server"))
+    }
+}
+
+/// What real nodes stand on. It lasts as long as the supervisor.
+pub(crate) struct Ground {
+    addressing: Addressing,
+    programs: NodePrograms,
+    footprint: Footprint,
+    hub: Hub,
+    /// The cluster's cgroup, or why it has none.
+    cgroup: Result<std::path::PathBuf, String>,
+}
+
+impl Ground {
+    pub async fn prepare(layout: &Layout, addressing: Addressing) -> Result<Self, Error> {
+        let programs: NodePrograms = crate::folder::read_json(&layout.folder.node_programs())?;
+        let [nft, iptables] = [NodeProgram::Nft, NodeProgram::Iptables].map(|program| programs.path(program).into());
+        let footprint = Footprint::claim(&layout.folder, nft, iptables)?;
+        let hub = Hub::create(&addressing, footprint.link()).await.map_err(Error::system("make the nodes' network"))?;
+        let cgroup = garboard_host::cgroup::create_top(footprint.link());
+        layout.folder.create_node_folders()?;
+        Ok(Self { addressing, programs, footprint, hub, cgroup })
+    }
+
+    /// Why resource limits are not enforced, if they are not.
+    pub fn without_limits(&self) -> Option<String> {
+        self.cgroup.clone().err()
+    }
+
+    /// Runs the real nodes until `stop`, and then shuts them down.
+    pub async fn run_nodes(&self, shared: Shared<'_>, stop: &watch::Sender<bool>) {
+        fleet::run(self, shared, stop).await;
+    }
+
+    /// Serves the nodes for ever, unless that cannot begin.
+    pub async fn serve(&self, shared: Shared<'_>) -> Result<Infallible, Error> {
+        let (folder, hub, api_port) = (&shared.layout.folder, &self.hub, shared.record.api_port);
+        let listen = |port| hub.listen(port).map_err(Error::system("listen for the nodes"));
+        let (api, mirrors) = (listen(api_port)?, listen(machine::MIRROR_PORT)?);
+        let dns = (hub.bind(53).map_err(Error::system("listen for the nodes"))?, listen(53)?);
+        let tunnel = garboard_host::socket::Listener::bind(&folder.run(crate::commands::TUNNEL))?;
+
+        let assemble = async {
+            let (store, programs) = (ImageStore::of(folder), self.programs.clone());
+            store.ensure_system_images(programs).await?;
+            shared.snapshot.send_modify(|snapshot| snapshot.has_system_images = true);
+            std::future::pending().await
+        };
+        let pulls = async {
+            let written = || shared.snapshot.send_modify(|snapshot| snapshot.has_pull_settings = true);
+            pulls::serve(shared.client(PULLS).await?, mirrors, &folder.shared_with_nodes(), written).await;
+            std::future::pending().await
+        };
+        let volumes = async {
+            volumes::run(shared.client(VOLUMES).await?, folder.volumes()).await;
+            std::future::pending().await
+        };
+        let registrar = async { Ok(registrar::run(shared.client(REGISTRAR).await?, &self.addressing, shared).await) };
+        tokio::select! {
+            failed = assemble => failed,
+            failed = pulls => failed,
+            failed = volumes => failed,
+            failed = registrar => failed,
+            never = relay::api(api, api_port) => never_fails(never),
+            never = relay::dns(dns) => never_fails(never),
+            never = tunnel::serve(tunnel, hub) => never_fails(never),
+            never = hub.keep_services_routed(shared.snapshot.subscribe()) => never_fails(never),
+            never = self.footprint.keep_open(self.addressing.machines, shared.snapshot) => never_fails(never),
+        }
+    }
+}
+
+fn never_fails(never: Infallible) -> Result<Infallible, Error> {
+    match never {}
+}
+
+/// Plays the simulated nodes for ever, from when the cluster first has one.
+pub(crate) async fn simulate(shared: Shared<'_>) -> Result<Infallible, Error> {
+    let (mut roster, marker) = (shared.roster.subscribe(), shared.layout.folder.run("has-simulated"));
+    // The last ones may have been struck off just before a crash, and their Nodes be there still.
+    drop(roster.wait_for(|roster| !roster.simulated.is_empty() || marker.exists()).await);
+    garboard_host::files::write(&marker, b"")?;
+    let list = |roster: &Roster| -> Vec<Simulated> {
+        let node = |slot: &u32| {
+            let (address, pods) = addressing::simulated(*slot);
+            Simulated { name: Kind::Simulated.name(*slot), address, pods }
+        };
+        roster.simulated.iter().map(node).collect()
+    };
+    let nodes = watch::Sender::new(list(&roster.borrow_and_update()));
+    let version = format!("v{}", shared.layout.programs.version(Program::KubeApiserver));
+    let follow = async {
+        while roster.changed().await.is_ok() {
+            nodes.send_replace(list(&roster.borrow_and_update()));
+        }
+    };
+    tokio::join!(simulated::run(shared.client(SIMULATOR).await?, nodes.subscribe(), version), follow);
+    std::future::pending().await
+}

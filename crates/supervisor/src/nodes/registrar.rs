@@ -1,0 +1,100 @@
+//! Tells the cluster which real nodes the supervisor runs, and clears away those that it no longer does.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use garboard_cluster::cache::{self, Key};
+use garboard_cluster::{Client, watch};
+use garboard_machines::addressing::Addressing;
+use garboard_machines::local::{CONFIG_MAP, KIND_LABEL, LocalNode};
+use ipnet::IpNet;
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
+use kube::core::PartialObjectMeta;
+use kube::{Api, ResourceExt};
+use serde_json::{Value, json};
+
+use super::Shared;
+use crate::roster::Kind;
+use crate::snapshot::Snapshot;
+
+/// Marks a Node that has been given its role, which is then the administrator's to change.
+const ENROLLED: &str = "node.garboard.internal/enrolled";
+const RETRY: Duration = Duration::from_secs(1);
+
+pub(super) async fn run(client: Client, addressing: &Addressing, shared: Shared<'_>) -> Infallible {
+    tokio::join!(publish(&client, addressing, shared), tend_nodes(&client, shared));
+    std::future::pending().await
+}
+
+/// Keeps the record by which the approver knows the nodes.
+async fn publish(client: &Client, addressing: &Addressing, shared: Shared<'_>) {
+    let records = stream::unfold((shared.snapshot.subscribe(), Value::Null), async |(mut snapshots, last)| {
+        let next =
+            record(&*snapshots.wait_for(|snapshot| record(snapshot, addressing) != last).await.ok()?, addressing);
+        Some((next.clone(), (snapshots, next)))
+    });
+    garboard_cluster::keep_in::<ConfigMap>(client, garboard_release::NAMESPACE, CONFIG_MAP, Box::pin(records)).await;
+}
+
+fn record(snapshot: &Snapshot, addressing: &Addressing) -> Value {
+    let entries = snapshot.nodes.iter().map(|(slot, node)| {
+        let addresses = addressing.addresses_of(*slot).iter().map(IpNet::addr).collect();
+        let entry = LocalNode { addresses, joining_since: node.joining_since };
+        (Kind::Real.name(*slot), json!(entry).to_string())
+    });
+    json!({ "data": Some(BTreeMap::from_iter(entries)).filter(|entries| !entries.is_empty()) })
+}
+
+async fn tend_nodes(client: &Client, shared: Shared<'_>) {
+    let config = watch::Config::default().labels(&format!("{KIND_LABEL}=real"));
+    let is_enrolled = |node: PartialObjectMeta<Node>| Some(node.annotations().contains_key(ENROLLED));
+    let mut changes = cache::changes(Api::all(client.clone()), config, is_enrolled);
+    let (mut snapshots, mut nodes) = (shared.snapshot.subscribe(), BTreeMap::<Key, bool>::new());
+    loop {
+        let mut has_failed = false;
+        for ((_, name), is_enrolled) in &nodes {
+            let is_ours = Kind::Real.slot(name).is_some_and(|slot| {
+                shared.roster.borrow().real.contains(&slot) || snapshots.borrow().nodes.contains_key(&slot)
+            });
+            let outcome = match (is_ours, is_enrolled) {
+                (true, true) => continue,
+                (true, false) => enrol(client, name).await,
+                (false, _) => dismiss(client, name).await,
+            };
+            has_failed |= outcome.inspect_err(|error| tracing::warn!("cannot tend Node {name}: {error}")).is_err();
+        }
+        tokio::select! {
+            Some(change) = changes.next() => drop(change.apply(&mut nodes)),
+            _ = snapshots.changed() => {}
+            () = tokio::time::sleep(RETRY), if has_failed => {}
+        }
+    }
+}
+
+/// A kubelet may not give itself a role.
+async fn enrol(client: &Client, name: &str) -> kube::Result<()> {
+    let patch =
+        json!({ "metadata": { "labels": { "node-role.kubernetes.io/worker": "" }, "annotations": { ENROLLED: "" } } });
+    Api::<Node>::all(client.clone()).patch(name, &PatchParams::default(), &Patch::Merge(patch)).await.map(drop)
+}
+
+/// Its pods are known to be dead, so their controllers need not wait for Kubernetes to conclude that.
+async fn dismiss(client: &Client, name: &str) -> kube::Result<()> {
+    let unless_gone = |error: kube::Error| match error {
+        kube::Error::Api(status) if status.is_not_found() => Ok(()),
+        other => Err(other),
+    };
+    Api::<Node>::all(client.clone()).delete(name, &DeleteParams::default()).await.map(drop).or_else(unless_gone)?;
+    let on_it = ListParams::default().fields(&format!("spec.nodeName={name}"));
+    for pod in Api::<PartialObjectMeta<Pod>>::all(client.clone()).list(&on_it).await? {
+        let pods = Api::<Pod>::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
+        let at_once = DeleteParams::default()
+            .grace_period(0)
+            .preconditions(kube::api::Preconditions { uid: pod.uid(), resource_version: None });
+        pods.delete(&pod.name_any(), &at_once).await.map(drop).or_else(unless_gone)?;
+    }
+    Ok(())
+}
