@@ -19,6 +19,8 @@ pub(super) const LOGS: &str = "/var/log/garboard";
 pub(super) const IMAGES: &str = "/var/lib/garboard/images";
 /// Has an empty file for each archive that has been imported.
 pub(super) const IMPORTED: &str = "/var/lib/garboard/imported";
+/// Those of the last boot.
+pub(super) const ADDRESSES: &str = "/var/lib/garboard/addresses";
 pub(super) const SHARED: &str = "/etc/garboard/shared";
 pub(super) const PROGRAMS: &str = "/opt/garboard/bin";
 pub(super) const GARBOARD: &str = "/opt/garboard/bin/garboard";

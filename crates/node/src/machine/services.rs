@@ -31,10 +31,7 @@ pub async fn services() -> Result<(), Error> {
         report: watch::Sender::new(Report { boot_id: read(paths::BOOT_ID).trim().into(), ..Report::default() }),
         client: client.map_err(failed("set up its probes"))?,
     };
-    // A certificate from an authority that has been replaced would look sound to the kubelet until it expired.
-    for path in [paths::CLIENT_CERTIFICATE, paths::SERVING_CERTIFICATE].into_iter().filter(|path| !is_valid(path)) {
-        files::remove(Path::new(path))?;
-    }
+    drop_stale_certificates(&node.machine)?;
     node.look_at_certificates();
 
     let asked = Notify::new();
@@ -69,6 +66,18 @@ fn read(path: impl AsRef<Path>) -> String {
 
 fn is_valid(certificate: &str) -> bool {
     pki::is_valid(&read(certificate), &read(mail(paths::AUTHORITY)), Timestamp::now())
+}
+
+/// One from an authority that has been replaced, or for an address that has, would pass for sound until it expired.
+fn drop_stale_certificates(Machine { slot, addressing, .. }: &Machine) -> Result<(), Error> {
+    let addresses = format!("{:?}", addressing.addresses_of(*slot));
+    let has_moved = read(paths::ADDRESSES) != addresses;
+    for (path, is_stale) in [(paths::CLIENT_CERTIFICATE, false), (paths::SERVING_CERTIFICATE, has_moved)] {
+        if is_stale || !is_valid(path) {
+            files::remove(Path::new(path))?;
+        }
+    }
+    Ok(files::write(Path::new(paths::ADDRESSES), addresses.as_bytes())?)
 }
 
 struct Node {
@@ -157,6 +166,8 @@ impl Supervised for Child<'_> {
             Service::KubeProxy => command
                 .arg(format!("--kubeconfig={MAILBOX}/{}", paths::PROXY_KUBECONFIG))
                 .arg(format!("--cluster-cidr={}", addressing.pods))
+                // By default it goes by the Node, which may still have the address of an earlier boot.
+                .arg(format!("--nodeport-addresses={}", addressing.machines))
                 // The last two are the host's to set.
                 .args(["--proxy-mode=nftables", "--conntrack-max-per-core=0", "--oom-score-adj=0"]),
         };

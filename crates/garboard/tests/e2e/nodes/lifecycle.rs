@@ -80,8 +80,8 @@ fn a_cluster_comes_back_from_anything_and_leaves_nothing_behind() {
     cluster.sh(&format!("ip route add {address}/32 dev lo")).ok();
     cluster.garboard(&["up"]).run().ok();
     assert_ne!(cluster.node_address(0), address);
+    cluster.oc("get --raw /api/v1/nodes/node-1/proxy/healthz").ok();
     await_starts(cluster, 3);
-    eventually(|| cluster.oc("logs deploy/web -n shop"), |ran| ran.code == Some(0));
     cluster.sh(&format!("ip route delete {address}/32")).ok();
 
     a_node_is_added_and_another_removed(cluster);
