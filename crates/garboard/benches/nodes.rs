@@ -1,0 +1,99 @@
+//! From `garboard up` to a developer's running pod, beside bare etcd and kube-apiserver; and that cluster's memory.
+
+mod bare;
+mod common;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use garboard_host::netlink::Netlink;
+use garboard_host::{namespace, user};
+use serde_json::Value;
+
+use crate::common::{garboard, install_tls, median};
+
+const ROUNDS: usize = 5;
+/// Before memory is read.
+const SETTLING: Duration = Duration::from_secs(10);
+
+/// MiB by program: resident, and with shared pages divided among those who share them.
+type Memory = BTreeMap<String, [f64; 2]>;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    if !user::is_root() {
+        println!("Real nodes need root, so their benchmark is skipped.");
+        return Ok(());
+    }
+    install_tls();
+    let programs: Value = serde_json::from_slice(&garboard(&["programs", "--nodes", "-o", "json"])?)?;
+    let _own_host = namespace::Network::move_to_new()?;
+    Netlink::open()?.raise("lo").await?;
+
+    let (mut times, mut memories) = ([const { Vec::new() }; 3], Vec::new());
+    // The first round only warms the page cache.
+    for round in 0..=ROUNDS {
+        let folder = tempfile::tempdir()?;
+        let baseline = bare::time(&programs, folder.path()).await?;
+        let dir = folder.path().join("cluster");
+        let measured = measure(&dir);
+        garboard(&["down", "--delete", &format!("--dir={}", dir.display())])?;
+        let (up, pod, memory) = measured?;
+        if round > 0 {
+            times.iter_mut().zip([baseline, up, pod]).for_each(|(times, time)| times.push(time.as_secs_f64()));
+            memories.push(memory);
+        }
+    }
+    bare::print_times(["bare etcd and apiserver", "up, with one node", "and a running pod"], times);
+    println!("\nMedian MiB                   RSS      PSS");
+    for name in memories[0].keys() {
+        let [rss, pss] = [0, 1].map(|side| median(memories.iter().filter_map(|it| Some(it.get(name)?[side]))));
+        println!("{name:24} {rss:7.1}  {pss:7.1}");
+    }
+    Ok(())
+}
+
+fn measure(dir: &Path) -> Result<(Duration, Duration, Memory)> {
+    let (began, flag) = (Instant::now(), format!("--dir={}", dir.display()));
+    let status: Value = serde_json::from_slice(&garboard(&["up", "-o", "json", &flag])?)?;
+    let up = began.elapsed();
+    for arguments in [
+        "new-project demo",
+        "run web --image=garboard.local/busybox:local --command -- httpd -f -p 8080",
+        "wait --for=jsonpath={.status.phase}=Running pod/web",
+    ] {
+        let mut oc = Command::new(dir.join("bin/oc"));
+        oc.env("KUBECONFIG", dir.join("auth/kubeconfig-developer")).env("KUBECACHEDIR", dir.with_file_name("cache"));
+        let output = oc.args(arguments.split(' ')).output()?;
+        ensure!(output.status.success(), "oc {arguments}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+    let pod = began.elapsed();
+    std::thread::sleep(SETTLING);
+    let supervisor = status["processes"][0]["pid"].as_u64().context("no supervisor")?.try_into()?;
+    let mut memory = Memory::new();
+    add_memory(supervisor, &mut memory)?;
+    Ok((up, pod, memory))
+}
+
+/// Adds a process and all its descendants, which for the supervisor is the whole cluster, pods included.
+fn add_memory(pid: u32, memory: &mut Memory) -> Result<()> {
+    let read = |file: &str| std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let (sizes, program) = (read("smaps_rollup"), read("comm"));
+    let mib = |label: &str| {
+        sizes.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse::<f64>().ok())
+    };
+    let name = match program.trim() {
+        "garboard" => read("cmdline").split('\0').nth(2).unwrap_or_default().into(),
+        other => other.to_owned(),
+    };
+    for name in [name, "~ all".into()] {
+        let sums = memory.entry(name).or_default();
+        sums.iter_mut().zip(["Rss:", "Pss:"]).for_each(|(sum, label)| *sum += mib(label).unwrap_or_default() / 1024.0);
+    }
+    let threads = garboard_host::files::names(Path::new(&format!("/proc/{pid}/task"))).unwrap_or_default();
+    let children: String = threads.iter().map(|thread| read(&format!("task/{thread}/children"))).collect();
+    children.split_whitespace().try_for_each(|child| add_memory(child.parse()?, memory))
+}
