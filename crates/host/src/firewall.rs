@@ -4,6 +4,7 @@
 
 mod rules;
 
+use std::net::SocketAddrV4;
 use std::path::PathBuf;
 use std::{fs, io};
 
@@ -28,17 +29,47 @@ pub struct Firewall {
     pub nft: PathBuf,
     /// The program `iptables`.
     pub iptables: PathBuf,
+    /// Present if the host did not route before Garboard came: how many others did NAT on it then.
+    dormant: Option<usize>,
+}
+
+fn is_forwarding() -> io::Result<bool> {
+    Ok(fs::read_to_string(FORWARDING)?.trim() != "0")
+}
+
+fn has_legacy_table(name: &str) -> bool {
+    fs::read_to_string("/proc/thread-self/net/ip_tables_names").is_ok_and(|tables| tables.lines().any(|it| it == name))
+}
+
+fn others_with_nat(chains: &[Chain]) -> usize {
+    rules::others_with_nat(chains) + usize::from(has_legacy_table("nat"))
 }
 
 impl Firewall {
+    /// Notes how the host is now, and changes nothing.
+    pub async fn survey(link: String, nft: PathBuf, iptables: PathBuf) -> io::Result<Self> {
+        let this = Self { link, nft, iptables, dormant: None };
+        let chains = this.list(&["chains"]).await?.chains();
+        let dormant = if is_forwarding()? { rules::noted_dormant(&chains) } else { Some(others_with_nat(&chains)) };
+        Ok(Self { dormant, ..this })
+    }
+
+    /// Whether nobody but Garboard needs this host to route. Docker, for one, may have been started since.
+    fn routes_for_us_alone(&self, chains: &[Chain]) -> bool {
+        self.dormant.is_some_and(|before| others_with_nat(chains) <= before)
+    }
+
     /// Masquerades `network`, and lets it through any chain that would drop it. What is in place already is left.
-    pub async fn open(&self, network: Ipv4Net) -> io::Result<()> {
+    ///
+    /// The host's own users are kept from `private`.
+    pub async fn open(&self, network: Ipv4Net, private: SocketAddrV4) -> io::Result<()> {
         let chains = self.list(&["chains"]).await?.chains();
-        let is_forwarding = fs::read_to_string(FORWARDING)?.trim() != "0";
-        if let Some(table) = rules::table(&self.link, network, &chains, is_forwarding) {
-            self.apply(&table).await?;
+        let dormant = self.dormant.filter(|_| self.routes_for_us_alone(&chains));
+        let script = rules::own_table(&self.link, network, private, dormant, &chains);
+        if !script.is_empty() {
+            self.apply(&script).await?;
         }
-        if !is_forwarding {
+        if !is_forwarding()? {
             fs::write(FORWARDING, "1")?;
         }
         for chain in chains.iter().filter(|chain| chain.drops_forwarded()) {
@@ -53,6 +84,13 @@ impl Firewall {
                     run(&legacy, &["-w", "-I", "FORWARD", side, &self.link, "-j", "ACCEPT"], "").await?;
                 }
             }
+        }
+        // It rejects with a rule, in a table that only it may change.
+        let firewalld = chains.iter().any(|chain| chain.table == "firewalld");
+        if firewalld && !run(&self.nft, &["list", "table", "inet", "firewalld"], "").await?.contains(&self.link) {
+            let advice =
+                format!("firewalld rejects them; run `firewall-cmd --zone=trusted --add-interface={}`", self.link);
+            return Err(io::Error::other(advice));
         }
         Ok(())
     }
@@ -72,7 +110,7 @@ impl Firewall {
                 self.apply(&rules::without(chain, &handles)).await?;
             }
         }
-        if rules::is_last_to_forward(&self.link, &chains) {
+        if self.routes_for_us_alone(&chains) && rules::is_last(&self.link, &chains) {
             fs::write(FORWARDING, "0")?;
         }
         self.apply(&rules::no_table(&self.link)).await
@@ -92,8 +130,7 @@ impl Firewall {
 
     /// The older iptables, whose rules `nft` cannot see, if its filter table is in use. Asking it would load that.
     fn legacy(&self) -> Option<PathBuf> {
-        let tables = fs::read_to_string("/proc/thread-self/net/ip_tables_names").ok()?;
         let beside = Some(self.iptables.with_file_name("iptables-legacy")).filter(|program| program.exists());
-        tables.lines().any(|table| table == "filter").then(|| beside.unwrap_or_else(|| self.iptables.clone()))
+        has_legacy_table("filter").then(|| beside.unwrap_or_else(|| self.iptables.clone()))
     }
 }

@@ -13,7 +13,9 @@ use std::process::{Command, Stdio};
 
 use rustix::io::{FdFlags, fcntl_setfd};
 pub use rustix::process::Signal;
-use rustix::process::{Pid, getppid, kill_process, set_parent_process_death_signal};
+use rustix::process::{
+    Pid, Resource, Rlimit, getppid, getrlimit, kill_process, set_parent_process_death_signal, setrlimit,
+};
 use tokio::io::AsyncWriteExt;
 
 use crate::files::{self, Doing, FileError};
@@ -101,10 +103,20 @@ pub fn children(process: u32) -> Vec<u32> {
     list.split_whitespace().filter_map(|child| child.parse().ok()).collect()
 }
 
+fn last_word_of_status(process: u32, label: &str) -> Option<String> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    status.lines().find(|line| line.starts_with(label))?.split_whitespace().next_back().map(String::from)
+}
+
 /// The id that `process` has in its own PID namespace.
 pub fn inner_id(process: u32) -> Option<u32> {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    status.lines().find(|line| line.starts_with("NSpid:"))?.split_whitespace().next_back()?.parse().ok()
+    last_word_of_status(process, "NSpid:")?.parse().ok()
+}
+
+/// Whether `process` has a handler for `signal`.
+pub fn handles(process: u32, signal: Signal) -> bool {
+    let caught = last_word_of_status(process, "SigCgt:").and_then(|mask| u64::from_str_radix(&mask, 16).ok());
+    caught.is_some_and(|mask| mask >> (signal.as_raw() - 1) & 1 == 1)
 }
 
 /// Sends a signal. A process that has already ended is no error.
@@ -113,6 +125,12 @@ pub fn signal(process: u32, signal: Signal) -> io::Result<()> {
         Some(Err(error)) if error != rustix::io::Errno::SRCH => Err(error.into()),
         _ => Ok(()),
     }
+}
+
+/// Lets this process and its children open as many files as they may, up to what CRI-O gives a container.
+pub fn raise_open_files() -> io::Result<()> {
+    let most = Some(getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX).min(1 << 20));
+    Ok(setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })?)
 }
 
 /// Runs a program to its end, and gives its output.

@@ -63,6 +63,10 @@ pub trait Supervised {
     fn spawn(&self, command: &mut Command) -> io::Result<Child> {
         command.spawn()
     }
+    /// How long it gets to end by itself.
+    fn grace(&self) -> Duration {
+        GRACE
+    }
     /// Whether it is ready.
     fn probe(&self) -> impl Future<Output = bool>;
     /// Takes note of a change.
@@ -123,7 +127,7 @@ async fn run(
         tokio::select! {
             status = child.wait() => status.map(Some),
             () = keep_probing(process, state) => Ok(None),
-            () = stop => end(&mut child).await.map(|()| None),
+            () = stop => end(&mut child, process.grace()).await.map(|()| None),
         }
     });
     tokio::select! {
@@ -150,9 +154,9 @@ async fn keep_probing(process: &impl Supervised, state: &mut State) {
     }
 }
 
-async fn end(child: &mut Child) -> io::Result<()> {
+async fn end(child: &mut Child, grace: Duration) -> io::Result<()> {
     child.id().map(|pid| signal(pid, Signal::TERM)).transpose()?;
-    match timeout(GRACE, child.wait()).await {
+    match timeout(grace, child.wait()).await {
         Ok(status) => status.map(drop),
         Err(_) => child.kill().await,
     }

@@ -26,7 +26,7 @@ use garboard_host::{FileError, files};
 use garboard_machines::addressing::Addressing;
 use serde::{Deserialize, Serialize};
 
-pub use self::init::init;
+pub use self::init::{GRACE, init};
 pub use self::network::BRIDGE;
 pub use self::paths::{AUTHORITY, BOOTSTRAP_KUBECONFIG, DESCRIPTION, PROXY_KUBECONFIG, SEARCH_PATH, SOCKET};
 pub use self::report::{Report, Service};

@@ -27,8 +27,6 @@ const WRITES_AT_ONCE: usize = 16;
 /// After so many verdicts the rest of the process gets to run.
 const STEPS_AT_ONCE: usize = 64;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
-/// A Machine overrules the policy, so a start gives the Machines a moment to be listed, but no more than that.
-const MACHINES_HEAD_START: Duration = Duration::from_secs(2);
 
 /// Runs for ever. `namespace` is Garboard's own.
 pub(crate) async fn run(client: &Client, namespace: &str) {
@@ -42,7 +40,6 @@ pub(crate) async fn run(client: &Client, namespace: &str) {
     let (Approver { desk, events, .. }, is_synced) = (&approver, Notify::new());
     let work = async {
         is_synced.notified().await;
-        drop(timeout(MACHINES_HEAD_START, desk.machines_synced()).await);
         approver.work().await;
     };
     tokio::join!(
@@ -64,12 +61,6 @@ impl Desk {
     fn tell<T>(&self, news: impl FnOnce(&mut Docket) -> T) -> T {
         self.changed.notify_one();
         news(&mut self.docket.borrow_mut())
-    }
-
-    async fn machines_synced(&self) {
-        while self.docket.borrow().evidence().unsynced().next().is_some() {
-            self.changed.notified().await;
-        }
     }
 }
 

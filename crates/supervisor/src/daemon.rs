@@ -21,7 +21,7 @@ use tokio::sync::watch;
 use crate::commands::{Layout, Ports};
 use crate::folder::read_json;
 use crate::networks::Networks;
-use crate::nodes::{self, Ground, Shared, footprint};
+use crate::nodes::{self, Footprint, Ground, Shared};
 use crate::probe::Probe;
 use crate::roster::Roster;
 use crate::snapshot::Snapshot;
@@ -63,7 +63,8 @@ pub async fn supervise(folder: Folder) -> Result<(), Error> {
             () = listener.answer(|| daemon.answer()) => Ok(()),
         }
     };
-    outcome.await.and(footprint::clear(&folder).await)
+    let outcome = outcome.await;
+    outcome.and(OptionFuture::from(Footprint::of(&folder).as_ref().map(|it| it.clear(&folder))).await.unwrap_or(Ok(())))
 }
 
 /// A command for `program`, which cannot outlive this process.
@@ -111,19 +112,22 @@ impl Daemon {
             let children = Process::ALL.into_iter().map(child).collect::<Result<Vec<_>, Error>>()?;
             let stop = watch::Sender::new(false);
             let decide = async {
+                let mut stopping = stop.subscribe();
                 let goes_on = tokio::select! {
                     () = &mut termination => Ok(false),
                     () = self.await_reissue(&certificates) => Ok(true),
                     Err(error) = self.keep_bootstrapped() => Err(error),
                     Err(error) = nodes::simulate(self.shared()) => Err(error),
-                    Some(Err(error)) = OptionFuture::from(self.ground.as_ref().map(|it| it.serve(self.shared()))) => Err(error),
+                    _ = stopping.wait_for(|stop| *stop) => Ok(false),
                 };
                 tracing::info!("stopping the processes");
                 stop.send_replace(true);
                 goes_on
             };
-            let nodes = OptionFuture::from(self.ground.as_ref().map(|ground| ground.run_nodes(self.shared(), &stop)));
-            let (goes_on, ..) = tokio::join!(decide, join_all(children.iter().map(|child| child.run(&stop))), nodes);
+            let nodes = OptionFuture::from(self.ground.as_ref().map(|ground| ground.run(self.shared(), &stop)));
+            let (goes_on, _, nodes) =
+                tokio::join!(decide, join_all(children.iter().map(|child| child.run(&stop))), nodes);
+            nodes.transpose()?;
             if !goes_on? {
                 return Ok(());
             }

@@ -34,7 +34,9 @@ pub enum Error {
          privileged, or else use --nodes 0"
     )]
     NoNamespaces(std::io::Error),
-    #[error("this host routes all of the networks that nodes could use; disconnect the VPN, or use --nodes 0")]
+    #[error(
+        "this host routes all of the networks that nodes could use; disconnect the VPN, or `garboard node remove` the real nodes"
+    )]
     NoFreeNetwork,
     #[error(transparent)]
     Image(#[from] garboard_images::oci::Error),

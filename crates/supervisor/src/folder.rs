@@ -19,7 +19,7 @@ const LOCK: &str = "garboard.lock";
 const INPUTS: &str = "inputs.tar";
 const FIRST_START: &str = "etcd.first-start";
 /// Folders that hold nothing but Garboard's files.
-const OWN: [&str; 6] = ["etcd", "images", "nodes", "pki", "run", "volumes"];
+const OWN: [&str; 3] = ["etcd", "pki", "run"];
 /// Folders in which people may well leave files of their own.
 const SHARED: [&str; 3] = ["auth", "bin", "logs"];
 pub(crate) const CLIENTS: [&str; 2] = ["oc", "kubectl"];
@@ -187,8 +187,8 @@ impl Folder {
 
     /// Whether it holds data that this process may not touch, because root made it.
     pub(crate) fn is_partly_roots(&self) -> bool {
-        let is_roots = |name: &&str| self.root.join(name).symlink_metadata().is_ok_and(|about| about.uid() == 0);
-        !user::is_root() && OWN.iter().any(is_roots)
+        let is_roots = |path: PathBuf| path.symlink_metadata().is_ok_and(|about| about.uid() == 0);
+        !user::is_root() && OWN.iter().map(|name| self.root.join(name)).chain(self.node_folders()).any(is_roots)
     }
 
     /// Removes Garboard's files, and the folder itself if it is `ours_to_remove` and nothing else is in it.
@@ -197,6 +197,7 @@ impl Folder {
         let mut paths = Vec::from([RECORD, INPUTS, FIRST_START].map(|name| self.root.join(name)));
         paths.extend([self.kubeconfig(), self.developer_kubeconfig()]);
         paths.extend(paths.clone().iter().map(|path| path.with_added_extension(&UNFINISHED[1..])));
+        paths.extend(self.node_folders());
         paths.extend(OWN.map(|name| self.root.join(name)));
         paths.extend(CLIENTS.map(|name| self.bin().join(name)));
         paths.extend(Process::logs().map(|name| self.log(name)).flat_map(|path| [log::previous(&path), path]));

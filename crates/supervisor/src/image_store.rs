@@ -18,7 +18,7 @@ use crate::{Error, Folder, nodes};
 pub(crate) const DNS_IMAGE: &str = "garboard.local/coredns:local";
 
 /// A shell that waits for a child also collects the orphans of a pod that shares its processes.
-const PAUSE: [&str; 3] = ["/bin/sh", "-c", "while :; do sleep 86400; done"];
+const PAUSE: [&str; 3] = ["/bin/sh", "-c", "trap exit TERM; while :; do sleep 86400 & wait; done"];
 /// How long a node may go without answering, as while it reboots.
 const SILENCE: Duration = Duration::from_secs(60);
 
@@ -72,17 +72,17 @@ impl ImageStore {
             ));
         }
         files::create_folder(&self.0.images())?;
-        let draft =
-            tempfile::Builder::new().prefix(".").tempdir_in(self.0.images()).doing("write", &self.0.images())?;
+        self.drop_abandoned_drafts()?;
+        let draft = tempfile::Builder::new().prefix(&format!(".{}.", std::process::id())).tempdir_in(self.0.images());
+        let draft = draft.doing("write", &self.0.images())?;
         let draft = draft.path().join("archive");
         let images = oci::normalize(archive, tag, &draft)?;
 
         let mut subject = DefaultHasher::new();
-        images
-            .iter()
-            .flat_map(|image| &image.names)
-            .filter(|name| !name.contains('@'))
-            .for_each(|name| name.hash(&mut subject));
+        for Image { names, .. } in &images {
+            let tags: Vec<_> = names.iter().filter(|name| !name.contains('@')).collect();
+            if tags.is_empty() { names.hash(&mut subject) } else { tags.hash(&mut subject) }
+        }
         let name = format!("{:014}-{:016x}.tar", Timestamp::now().as_millisecond(), subject.finish());
         let path = self.path(&name);
         std::fs::rename(&draft, &path).doing("write", &path)?;
@@ -117,6 +117,14 @@ impl ImageStore {
 
     fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.0.images().join(name)
+    }
+
+    /// Those of a load that was interrupted. Each is a folder named after its process.
+    fn drop_abandoned_drafts(&self) -> Result<(), Error> {
+        let owner = |name: &str| name.strip_prefix('.')?.split_once('.')?.0.parse().ok();
+        let mut abandoned = files::names(&self.0.images())?;
+        abandoned.retain(|name| owner(name).is_some_and(|pid| !process::is_alive(pid)));
+        Ok(abandoned.iter().try_for_each(|name| files::remove(&self.path(name)))?)
     }
 
     fn drop_replaced_by(&self, kept: &str) -> Result<(), Error> {

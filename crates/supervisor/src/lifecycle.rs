@@ -11,6 +11,7 @@ use garboard_host::{files, log, ports, process};
 use garboard_images::programs::{NodePrograms, Program, Programs};
 use garboard_machines::addressing;
 use garboard_release::install_config::InstallConfig;
+use ipnet::Ipv4Net;
 use jiff::Timestamp;
 use uuid::Uuid;
 
@@ -18,7 +19,7 @@ use crate::folder::{CLIENTS, Content};
 use crate::networks::Networks;
 use crate::record::FORMAT;
 use crate::stopping::{clear_up, stop, until};
-use crate::{Error, Folder, Inputs, Process, Record, Wishes, credentials};
+use crate::{Change, Error, Folder, Inputs, Process, Record, Wishes, credentials};
 
 const API_PORTS: Range<u16> = 20000..25000;
 /// etcd sets aside 64 MiB for its log, and as much again for the next one.
@@ -76,11 +77,12 @@ impl Session {
     /// Mends the cluster's files, and starts its supervisor unless one runs. A `tied` one ends with this process.
     pub async fn start(&mut self, tied: bool) -> Result<(), Error> {
         let Self { folder, record, programs, node_programs, .. } = self;
+        let config = Inputs::stored(folder)?.config(&record.name)?;
         if record.nodes.is_networked() && record.nodes.network.is_none() {
             // The first real node changes how the API server is started, and perhaps by whom.
+            free_network(record, &config).await?;
             stop(folder).await?;
         }
-        let config = Inputs::stored(folder)?.config(&record.name)?;
         let is_running = lock::holder(&folder.supervisor_lock())?.is_some();
         if !is_running {
             if folder.is_partly_roots() {
@@ -93,7 +95,10 @@ impl Session {
             until(Duration::from_millis(300), || Ok(ports::check(port).is_ok())).await?;
             ports::check(port).map_err(|cause| Error::PortTaken { port, cause })?;
             if record.nodes.is_networked() {
-                settle_network(folder, record, &config).await?;
+                let network = Some(free_network(record, &config).await?);
+                if std::mem::replace(&mut record.nodes.network, network) != network {
+                    record.write(&folder.record_file())?;
+                }
             }
         }
         folder.create_subfolders()?;
@@ -191,17 +196,20 @@ fn resume(folder: &Folder, stored: &Record, wishes: &Wishes, programs: &Programs
     Ok(record)
 }
 
-/// Gives the nodes a network that the host has no other use for: the one that they had, if it is still free.
-async fn settle_network(folder: &Folder, record: &mut Record, config: &InstallConfig) -> Result<(), Error> {
+/// A network for the nodes that the host has no other use for: the one that they had, if it is still free.
+async fn free_network(record: &Record, config: &InstallConfig) -> Result<Ipv4Net, Error> {
     let routed = async { Netlink::open()?.routed().await };
     let mut taken = routed.await.map_err(Error::system("read the host's routes"))?;
     taken.extend([config.ipv4_pod_network().0, config.ipv4_service_network()]);
     let network = addressing::choose_network(record.nodes.network, &taken, record.cluster_id.as_fields().0);
-    let network = Some(network.ok_or(Error::NoFreeNetwork)?);
-    if std::mem::replace(&mut record.nodes.network, network) != network {
-        record.write(&folder.record_file())?;
-    }
-    Ok(())
+    network.ok_or(Error::NoFreeNetwork)
+}
+
+/// Takes nodes off the roster of a stopped cluster. What is left of them goes at its next start.
+pub fn strike_off(folder: &Folder, nodes: Vec<String>) -> Result<(), Error> {
+    let _lock = Lock::try_take(&folder.lock())?.map_err(|holder| Error::Busy(holder.pid))?;
+    let record = folder.record()?;
+    Record { nodes: record.nodes.after(&Change::Remove(nodes), 0)?, ..record }.write(&folder.record_file())
 }
 
 fn check_room(folder: &Folder) -> Result<(), Error> {

@@ -12,7 +12,7 @@
 //! The host has no route to pods or Services, so clusters with the same networks run side by side.
 
 mod fleet;
-pub(crate) mod footprint;
+mod footprint;
 mod hub;
 mod registrar;
 mod relay;
@@ -28,7 +28,7 @@ use garboard_node::{machine, volumes};
 use tokio::sync::watch;
 
 pub(crate) use self::fleet::ask;
-use self::footprint::Footprint;
+pub(crate) use self::footprint::Footprint;
 use self::hub::Hub;
 use crate::commands::Layout;
 use crate::roster::{Kind, Roster};
@@ -76,9 +76,11 @@ pub(crate) struct Ground {
 
 impl Ground {
     pub async fn prepare(layout: &Layout, addressing: Addressing) -> Result<Self, Error> {
+        // Every connection between the nodes and the API server passes through this process.
+        garboard_host::process::raise_open_files().map_err(Error::system("raise the limit on open files"))?;
         let programs: NodePrograms = crate::folder::read_json(&layout.folder.node_programs())?;
         let [nft, iptables] = [NodeProgram::Nft, NodeProgram::Iptables].map(|program| programs.path(program).into());
-        let footprint = Footprint::claim(&layout.folder, nft, iptables)?;
+        let footprint = Footprint::claim(&layout.folder, nft, iptables).await?;
         let hub = Hub::create(&addressing, footprint.link()).await.map_err(Error::system("make the nodes' network"))?;
         let cgroup = garboard_host::cgroup::create_top(footprint.link());
         layout.folder.create_node_folders()?;
@@ -90,13 +92,18 @@ impl Ground {
         self.cgroup.clone().err()
     }
 
-    /// Runs the real nodes until `stop`, and then shuts them down.
-    pub async fn run_nodes(&self, shared: Shared<'_>, stop: &watch::Sender<bool>) {
-        fleet::run(self, shared, stop).await;
+    /// Runs and serves the real nodes until `stop`, and then shuts them down. If that cannot begin, it calls the stop.
+    pub async fn run(&self, shared: Shared<'_>, stop: &watch::Sender<bool>) -> Result<(), Error> {
+        let outcome = tokio::select! {
+            () = fleet::run(self, shared, stop) => Ok(()),
+            Err(error) = self.serve(shared) => Err(error),
+        };
+        shared.snapshot.send_modify(|snapshot| snapshot.nodes.clear());
+        stop.send_replace(true);
+        outcome
     }
 
-    /// Serves the nodes for ever, unless that cannot begin.
-    pub async fn serve(&self, shared: Shared<'_>) -> Result<Infallible, Error> {
+    async fn serve(&self, shared: Shared<'_>) -> Result<Infallible, Error> {
         let (folder, hub, api_port) = (&shared.layout.folder, &self.hub, shared.record.api_port);
         let listen = |port| hub.listen(port).map_err(Error::system("listen for the nodes"));
         let (api, mirrors) = (listen(api_port)?, listen(machine::MIRROR_PORT)?);
@@ -128,7 +135,7 @@ impl Ground {
             never = relay::dns(dns) => never_fails(never),
             never = tunnel::serve(tunnel, hub) => never_fails(never),
             never = hub.keep_services_routed(shared.snapshot.subscribe()) => never_fails(never),
-            never = self.footprint.keep_open(self.addressing.machines, shared.snapshot) => never_fails(never),
+            never = self.footprint.keep_open(&self.addressing, shared.snapshot) => never_fails(never),
         }
     }
 }

@@ -44,6 +44,8 @@ pub(crate) struct NodeState {
     pub report: Option<Report>,
     /// Since when its kubelet has had no client certificate.
     pub joining_since: Option<Timestamp>,
+    /// Why its files are still there, although it is off the roster.
+    pub unremoved: Option<String>,
 }
 
 impl NodeState {
@@ -92,6 +94,10 @@ impl Snapshot {
 
     /// Whether no process that needs this one is still running.
     pub(crate) fn may_stop(&self, process: Process) -> bool {
-        self.processes.iter().all(|(other, state)| other.needs() != Some(process) || state.pid.is_none())
+        // Pods may have a Lease to give up as they end.
+        let is_needed_by_pods =
+            process == Process::KubeApiserver && self.nodes.values().any(|node| node.process.pid.is_some());
+        !is_needed_by_pods
+            && self.processes.iter().all(|(other, state)| other.needs() != Some(process) || state.pid.is_none())
     }
 }

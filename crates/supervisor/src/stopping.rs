@@ -7,10 +7,10 @@ use garboard_host::lock::{self, Lock};
 use garboard_host::process::{self, Signal};
 
 use crate::folder::Removal;
-use crate::nodes::footprint;
+use crate::nodes::Footprint;
 use crate::{Error, Folder, Record};
 
-const ORDERLY_STOP: Duration = Duration::from_secs(20);
+const ORDERLY_STOP: Duration = Duration::from_secs(30);
 const LAST_BREATH: Duration = Duration::from_secs(10);
 
 /// Whether `holds` comes true within `limit`.
@@ -28,9 +28,20 @@ pub(crate) async fn until(limit: Duration, holds: impl Fn() -> Result<bool, Erro
 /// Clears up after a supervisor that has ended. The kernel kills its children, but not at once.
 pub(crate) async fn clear_up(folder: &Folder) -> Result<(), Error> {
     let roll = folder.children_roll();
-    match until(LAST_BREATH, || Ok(!process::any_alive(&roll)? && !folder.has_live_node())).await? {
-        true => footprint::clear(folder).await,
-        false => Err(Error::Lingering(roll)),
+    let has_successor = || Ok::<_, Error>(lock::holder(&folder.supervisor_lock())?.is_some());
+    if !until(LAST_BREATH, || Ok(has_successor()? || !(process::any_alive(&roll)? || folder.has_live_node()))).await? {
+        return Err(Error::Lingering(roll));
+    }
+    if Footprint::of(folder).is_none() {
+        return Ok(());
+    }
+    // `up` clears up before it starts a supervisor, so under this lock a note without a supervisor is an old one.
+    let path = folder.run("clearing.lock");
+    until(LAST_BREATH, || Ok(lock::holder(&path)?.is_none())).await?;
+    let _lock = Lock::try_take(&path)?.map_err(|holder| Error::Busy(holder.pid))?;
+    match Footprint::of(folder) {
+        Some(footprint) if !has_successor()? => footprint.clear(folder).await,
+        _ => Ok(()),
     }
 }
 

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, bail};
 use clap::Subcommand;
-use garboard_supervisor::{Change, Inspector, Kind, NodeStatus, Status, Wishes};
+use garboard_supervisor::{Change, Inspector, Kind, NodeStatus, Session, Wishes, strike_off};
 use serde::Serialize;
 
-use super::starting::{self, Starting};
+use super::starting::{self, Goal, Starting};
 use crate::output::{self, Output};
 use crate::place::Which;
 
@@ -54,17 +54,20 @@ impl Node {
         match self {
             Self::Add { count, simulated, with_deps, starting, output } => {
                 let change = Change::Add(if simulated { Kind::Simulated } else { Kind::Real }, count);
-                let are_ready = |status: &Status, added: &[String]| {
-                    status.nodes.iter().filter(|node| node.ready && added.contains(&node.name)).count() == added.len()
+                let Some(mut session) = begin(&starting, change, with_deps).await? else {
+                    bail!("the cluster is stopped; start it with `garboard up{}`", starting.which.flag());
                 };
-                let (mut status, added) = apply(&starting, change, with_deps, are_ready).await?;
+                let added = session.added().to_vec();
+                let mut status = starting.wait(&mut session, false, Goal::Joined(&added)).await?;
                 status.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
                 status.nodes.retain(|node| added.contains(&node.name));
                 print(&output, status.nodes)
             }
             Self::Remove { nodes, starting } => {
-                let are_gone = |status: &Status, _: &[String]| nodes.iter().all(|node| status.has_removed(node));
-                apply(&starting, Change::Remove(nodes.clone()), false, are_gone).await?;
+                match begin(&starting, Change::Remove(nodes.clone()), false).await? {
+                    Some(mut session) => drop(starting.wait(&mut session, false, Goal::Gone(&nodes)).await?),
+                    None => strike_off(&starting.which.folder()?, nodes.clone())?,
+                }
                 output::note(format_args!("Removed {}.", nodes.join(", ")));
                 Ok(())
             }
@@ -73,21 +76,18 @@ impl Node {
     }
 }
 
-/// Gives the status that `is_done` has accepted, and the names of the new nodes.
-async fn apply(
-    starting: &Starting,
-    change: Change,
-    with_deps: bool,
-    is_done: impl Fn(&Status, &[String]) -> bool,
-) -> Result<(Status, Vec<String>)> {
+/// Sets the change going, unless the cluster is stopped.
+async fn begin(starting: &Starting, change: Change, with_deps: bool) -> Result<Option<Session>> {
     let folder = starting.which.folder()?;
     if !Inspector::new(folder.clone())?.status().await?.running {
-        bail!("the cluster is stopped; start it with `garboard up{}`", starting.which.flag());
+        return Ok(None);
     }
     let mut session = starting::open(&folder, &Wishes::for_nodes(change), with_deps).await?;
     session.start(false).await?;
-    let added = session.added().to_vec();
-    Ok((starting.wait(&mut session, false, |status| is_done(status, &added)).await?, added))
+    if session.has_started() {
+        output::note("Restarting the control plane, which a cluster's first real node requires.");
+    }
+    Ok(Some(session))
 }
 
 fn print(output: &Output, nodes: Vec<NodeStatus>) -> Result<()> {

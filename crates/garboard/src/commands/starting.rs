@@ -41,14 +41,46 @@ pub async fn open(folder: &Folder, wishes: &Wishes, with_deps: bool) -> Result<S
     Ok(Session::open(folder.clone(), wishes, programs, for_nodes)?)
 }
 
+/// What a command waits for.
+#[derive(Clone, Copy)]
+pub enum Goal<'a> {
+    Ready,
+    Serving,
+    /// These nodes are ready.
+    Joined(&'a [String]),
+    /// Nothing is left of these.
+    Gone(&'a [String]),
+}
+
+impl Goal<'_> {
+    fn is_met(self, status: &Status) -> bool {
+        match self {
+            Self::Ready => status.ready,
+            Self::Serving => status.serving,
+            Self::Joined(names) => {
+                status.nodes.iter().filter(|node| node.ready && names.contains(&node.name)).count() == names.len()
+            }
+            Self::Gone(names) => names.iter().all(|name| status.has_removed(name)),
+        }
+    }
+
+    fn is_hopeless(self, status: &Status) -> bool {
+        match self {
+            Self::Ready | Self::Serving => status.stuck,
+            Self::Joined(names) => status.nodes.iter().any(|node| node.stuck && names.contains(&node.name)),
+            Self::Gone(_) => false,
+        }
+    }
+}
+
 impl Starting {
-    /// Waits until the cluster of a started session is as wanted. A `tied` one ends with this process.
-    pub async fn wait(&self, session: &mut Session, tied: bool, is_done: impl Fn(&Status) -> bool) -> Result<Status> {
+    /// Waits until the cluster of a started session is at its `goal`. A `tied` one ends with this process.
+    pub async fn wait(&self, session: &mut Session, tied: bool, goal: Goal<'_>) -> Result<Status> {
         let (mut inspector, spinner) = (Inspector::new(self.which.folder()?)?, progress::spinner());
         let (began, mut has_seen_supervisor) = (Instant::now(), session.has_started());
         loop {
             let status = inspector.status().await?;
-            if is_done(&status) {
+            if goal.is_met(&status) {
                 return Ok(status);
             }
             match session.check_supervisor() {
@@ -57,8 +89,8 @@ impl Starting {
                 other => other?,
             }
             has_seen_supervisor |= session.has_started() || status.processes.len() > 1;
-            if status.stuck || began.elapsed() >= self.timeout {
-                bail!(self.explain(&status, tied));
+            if goal.is_hopeless(&status) || began.elapsed() >= self.timeout {
+                bail!(self.explain(&status, tied, goal));
             }
             spinner.set_message(output::inert(status.waiting_for.first().map_or("", String::as_str)));
             let pause = (began.elapsed() / 100).clamp(Duration::from_millis(20), Duration::from_millis(500));
@@ -66,9 +98,9 @@ impl Starting {
         }
     }
 
-    fn explain(&self, status: &Status, tied: bool) -> String {
+    fn explain(&self, status: &Status, tied: bool, goal: Goal<'_>) -> String {
         let flag = self.which.flag();
-        let headline = match status.stuck {
+        let headline = match goal.is_hopeless(status) {
             true => "the cluster cannot become ready".into(),
             false => format!(
                 "the cluster is not ready after {:#}",
@@ -79,9 +111,14 @@ impl Starting {
             true => "Without --foreground it would be left running, for you to look into.".into(),
             false => format!("It is left running: see `garboard status{flag}`, or stop it with `garboard down{flag}`."),
         };
-        let again = format!(
-            "If one of your files is at fault, correct it and begin again with `garboard down --delete{flag}`."
-        );
+        let again = match goal {
+            Goal::Ready | Goal::Serving => {
+                format!(
+                    "If one of your files is at fault, correct it and begin again with `garboard down --delete{flag}`."
+                )
+            }
+            Goal::Joined(_) | Goal::Gone(_) => String::new(),
+        };
         format!("{headline}\n{}\n{next}\n{again}", output::list("Waiting for", &status.waiting_for))
     }
 }

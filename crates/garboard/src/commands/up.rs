@@ -8,7 +8,7 @@ use clap::Args;
 use garboard_images::programs::KubernetesVersion;
 use garboard_supervisor::{Change, Folder, Inputs, Session, Wishes};
 
-use super::starting::{self, Starting};
+use super::starting::{self, Goal, Starting};
 use crate::output::{self, Output};
 
 #[derive(Args)]
@@ -93,10 +93,8 @@ impl Up {
             let verb = if session.is_new() { "Creating" } else { "Resuming" };
             output::note(format_args!("{verb} cluster {} in {}", folder.name(), folder.path().display()));
         }
-        let status = self
-            .starting
-            .wait(&mut session, self.foreground, |status| status.ready || (self.no_wait && status.serving))
-            .await?;
+        let goal = if self.no_wait { Goal::Serving } else { Goal::Ready };
+        let status = self.starting.wait(&mut session, self.foreground, goal).await?;
         self.output.print(&status, |status| {
             let state = if status.ready { "is ready" } else { "serves, and is not ready yet," };
             let headline = format!(

@@ -1,13 +1,15 @@
 //! Decides which nftables rules to add and remove.
 
+use std::net::SocketAddrV4;
+
 use ipnet::Ipv4Net;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::LINK_PREFIX;
 
-/// An empty chain, which records that the host did not route before Garboard came.
-const SWITCHED_ON: &str = "forwarding_was_off";
+/// Begins the name of a chain that is there while the host routes only for Garboard. It ends in how many others did NAT.
+const DORMANT: &str = "dormant_";
 
 /// What `nft --json list` prints.
 #[derive(Deserialize)]
@@ -61,26 +63,53 @@ impl Chain {
     }
 }
 
-/// The link's own table, unless it is there. Nothing beyond the host may open a connection to the network.
-pub(super) fn table(link: &str, network: Ipv4Net, chains: &[Chain], is_forwarding: bool) -> Option<String> {
-    let was_off = !is_forwarding || chains.iter().any(|chain| chain.is_garboards() && chain.name == SWITCHED_ON);
-    let note = if was_off { format!("chain {SWITCHED_ON} {{\n}}") } else { String::new() };
-    chains.iter().all(|chain| chain.table != link).then(|| {
+/// What the link's own table lacks, if anything. Nothing beyond the host may open a connection to the network.
+///
+/// A `dormant` host, which routes only for Garboard, is kept from routing for its neighbours. What crosses a bridge is
+/// spared, because the filter also sees frames that are not being routed.
+pub(super) fn own_table(
+    link: &str,
+    network: Ipv4Net,
+    private: SocketAddrV4,
+    dormant: Option<usize>,
+    chains: &[Chain],
+) -> String {
+    let mut own = chains.iter().filter(|chain| chain.table == link).peekable();
+    if own.peek().is_some() {
+        let outdated = own.filter(|chain| chain.name.starts_with(DORMANT) && dormant.is_none());
+        return outdated.map(|chain| format!("flush chain {0}\ndelete chain {0}\n", chain.place())).collect();
+    }
+    let only_for_us = dormant.map_or_else(String::new, |others| {
         format!(
-            "table ip {link} {{
-                chain postrouting {{
-                    type nat hook postrouting priority srcnat
-                    ip saddr {network} ip daddr != {network} masquerade
-                }}
-                chain forward {{
-                    type filter hook forward priority filter
-                    iifname {link} ip saddr != {network} drop
-                    oifname {link} ct state != {{ established, related }} drop
-                }}
-                {note}
-            }}\n"
+            "chain {DORMANT}{others} {{
+                type filter hook forward priority filter
+                iifname != \"{LINK_PREFIX}*\" oifname != \"{LINK_PREFIX}*\" jump not_garboards
+            }}
+            chain not_garboards {{
+                meta iifkind bridge return
+                drop
+            }}"
         )
-    })
+    });
+    let (address, port) = (private.ip(), private.port());
+    format!(
+        "table ip {link} {{
+            chain postrouting {{
+                type nat hook postrouting priority srcnat
+                ip saddr {network} ip daddr != {network} masquerade
+            }}
+            chain forward {{
+                type filter hook forward priority filter
+                iifname {link} ip saddr != {network} drop
+                oifname {link} ct state != {{ established, related }} drop
+            }}
+            chain output {{
+                type filter hook output priority filter
+                ip daddr {address} tcp dport {port} reject
+            }}
+            {only_for_us}
+        }}\n"
+    )
 }
 
 /// Adding it first makes its absence no error.
@@ -97,11 +126,18 @@ pub(super) fn without(chain: &Chain, handles: &[u64]) -> String {
     handles.iter().map(|handle| format!("delete rule {} handle {handle}\n", chain.place())).collect()
 }
 
-/// Whether forwarding was switched on for Garboard, and nobody else, such as Docker, has come to need it since.
-pub(super) fn is_last_to_forward(link: &str, chains: &[Chain]) -> bool {
-    let masquerades = |chain: &Chain| chain.kind == "nat" && chain.hook == "postrouting";
-    chains.iter().any(|chain| chain.table == link && chain.name == SWITCHED_ON)
-        && !chains.iter().any(|chain| chain.table != link && masquerades(chain))
+/// What another cluster noted when it switched forwarding on.
+pub(super) fn noted_dormant(chains: &[Chain]) -> Option<usize> {
+    chains.iter().filter(|chain| chain.is_garboards()).find_map(|chain| chain.name.strip_prefix(DORMANT)?.parse().ok())
+}
+
+pub(super) fn others_with_nat(chains: &[Chain]) -> usize {
+    chains.iter().filter(|chain| chain.kind == "nat" && chain.hook == "postrouting" && !chain.is_garboards()).count()
+}
+
+/// Whether no other cluster has a table.
+pub(super) fn is_last(link: &str, chains: &[Chain]) -> bool {
+    !chains.iter().any(|chain| chain.is_garboards() && chain.table != link)
 }
 
 #[cfg(test)]
@@ -110,22 +146,31 @@ mod tests {
 
     use super::*;
 
-    fn chains(rows: &[(&str, &str, &str, &str)]) -> Vec<Chain> {
-        let chain = |(table, name, kind, hook)| json!({"chain": {"family": "ip", "table": table, "name": name, "type": kind, "hook": hook}});
+    fn chains(rows: &[(&str, &str, &str)]) -> Vec<Chain> {
+        let chain = |(table, name, kind)| json!({"chain": {"family": "ip", "table": table, "name": name, "type": kind, "hook": name}});
         Listing { nftables: rows.iter().copied().map(chain).collect() }.chains()
     }
 
     #[test]
-    fn forwarding_goes_off_with_the_last_who_needs_it() {
-        let network = "10.208.0.0/24".parse().unwrap();
-        let notes =
-            |present: &[Chain], is_on| table("garboard2", network, present, is_on).unwrap().contains(SWITCHED_ON);
-        let first = [("garboard1", SWITCHED_ON, "", ""), ("garboard1", "postrouting", "nat", "postrouting")];
-        assert_eq!([notes(&[], false), notes(&[], true), notes(&chains(&first), true)], [true, false, true]);
-        assert_eq!(table("garboard1", network, &chains(&first), true), None);
+    fn clusters_tell_each_other_that_the_host_routes_only_for_them() {
+        let present = chains(&[
+            ("garboard1", "dormant_1", "filter"),
+            ("garboard1", "postrouting", "nat"),
+            ("nat", "postrouting", "nat"),
+        ]);
+        assert_eq!(
+            (noted_dormant(&present), noted_dormant(&present[1..]), others_with_nat(&present)),
+            (Some(1), None, 1)
+        );
+        assert!(is_last("garboard1", &present) && !is_last("garboard2", &present));
 
-        assert!(is_last_to_forward("garboard1", &chains(&first)));
-        assert!(!is_last_to_forward("garboard1", &chains(&first[1..])));
-        assert!(!is_last_to_forward("garboard1", &chains(&[first[0], ("nat", "POSTROUTING", "nat", "postrouting")])));
+        let script = |link, dormant| {
+            own_table(link, "10.208.0.0/24".parse().unwrap(), "10.208.0.2:1".parse().unwrap(), dormant, &present)
+        };
+        assert_eq!(script("garboard1", Some(1)), "");
+        assert!(script("garboard1", None).ends_with("delete chain ip garboard1 dormant_1\n"));
+        assert!(
+            script("garboard2", Some(1)).contains("chain dormant_1 ") && !script("garboard2", None).contains(DORMANT)
+        );
     }
 }

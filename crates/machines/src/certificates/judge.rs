@@ -129,7 +129,8 @@ impl Judge<'_> {
     }
 
     fn policy(&self, request: &Request) -> Result<&Policy, Cause> {
-        let policy = self.evidence.settings.policy.as_ref().ok();
+        // It is for nodes without a Machine, and an unlisted Machine might refuse what it allows.
+        let policy = self.evidence.settings.policy.as_ref().ok().filter(|_| self.evidence.unsynced().next().is_none());
         policy.filter(|policy| policy.covers(&request.node, request.purpose)).ok_or_else(|| self.no_evidence(request))
     }
 

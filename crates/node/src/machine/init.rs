@@ -2,20 +2,20 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use garboard_host::process::{self, Signal};
 use garboard_host::{cgroup, namespace};
 use rustix::io::Errno;
-use rustix::process::{Resource, Rlimit, WaitOptions, getrlimit, setrlimit};
+use rustix::process::WaitOptions;
 use tokio::signal::unix::{self, SignalKind};
 
 use super::{Error, Machine, failed, network, paths, root};
 
-/// How long pods get to end by themselves when the node shuts down.
-const GRACE: Duration = Duration::from_secs(2);
-/// What CRI-O gives a container.
-const OPEN_FILES: u64 = 1 << 20;
+/// How long containers get to end by themselves when the node shuts down.
+pub const GRACE: Duration = Duration::from_secs(10);
+/// The same for one without a handler for the signal. Most are a shell that will never notice it.
+const SHORT_GRACE: Duration = Duration::from_secs(1);
 
 /// Boots the node that `mailbox` describes, and runs it until it is asked to end.
 ///
@@ -29,9 +29,6 @@ pub async fn init(mailbox: &Path) -> Result<(), Error> {
     let machine = Machine::read(mailbox)?;
     // Pods under any UID have to read what the node makes for them.
     rustix::process::umask(0o022.into());
-    let most = getrlimit(Resource::Nofile).maximum.map_or(OPEN_FILES, |most| most.min(OPEN_FILES));
-    setrlimit(Resource::Nofile, Rlimit { current: Some(most), maximum: Some(most) })
-        .map_err(failed("set its limits"))?;
 
     namespace::isolate(&machine.name).map_err(failed("have namespaces of its own"))?;
     if let Some(group) = &machine.cgroup {
@@ -59,16 +56,15 @@ pub async fn init(mailbox: &Path) -> Result<(), Error> {
     }
     // The kubelet goes first, or it would start the pods again.
     process::signal(services, Signal::TERM).map_err(failed("stop its services"))?;
-    drop(tokio::time::timeout(GRACE, services_end()).await);
+    drop(tokio::time::timeout(SHORT_GRACE, services_end()).await);
     // They are the children of the shims, which this process has adopted.
     let containers = || process::children(1).into_iter().flat_map(process::children);
     containers().for_each(|container| drop(process::signal(container, Signal::TERM)));
-    let all_ended = async {
-        while containers().any(process::is_alive) {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    };
-    drop(tokio::time::timeout(GRACE, all_ended).await);
+    let began = Instant::now();
+    let grace = |container: u32| if process::handles(container, Signal::TERM) { GRACE } else { SHORT_GRACE };
+    while containers().any(|container| process::is_alive(container) && began.elapsed() < grace(container)) {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
     Ok(())
 }
 

@@ -42,7 +42,7 @@ pub(super) async fn filter(machine: &Machine) -> io::Result<()> {
 }
 
 /// Whether the DNS server at `server` knows the API server's name.
-pub(super) async fn resolves(server: Ipv4Addr) -> bool {
+pub(super) async fn resolves(server: Ipv4Addr, patience: Duration) -> bool {
     const HEADER: &[u8] = &[0, 1, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0];
     const QUESTION: &[u8] = b"\x0akubernetes\x07default\x03svc\x07cluster\x05local\0\0\x01\0\x01";
     let ask = async {
@@ -53,5 +53,5 @@ pub(super) async fn resolves(server: Ipv4Addr) -> bool {
         let answers = u16::from_be_bytes([reply[6], reply[7]]);
         io::Result::Ok(answers > 0)
     };
-    matches!(tokio::time::timeout(Duration::from_millis(100), ask).await, Ok(Ok(true)))
+    matches!(tokio::time::timeout(patience, ask).await, Ok(Ok(true)))
 }

@@ -45,7 +45,7 @@ pub struct Report {
     pub has_client_certificate: bool,
     /// Whether the API server can call the kubelet.
     pub has_serving_certificate: bool,
-    /// Whether the cluster's DNS Service has answered during this boot.
+    /// Whether the cluster's DNS Service answers.
     pub resolves: bool,
 }
 
@@ -72,7 +72,7 @@ impl Report {
             .or_else(|| certificate(self.has_serving_certificate, "serving"))
             .or_else(|| service(Service::KubeProxy))
             .or_else(|| {
-                (!self.resolves).then(|| format!("DNS does not answer {node} yet (see `oc get pods -n openshift-dns`)"))
+                (!self.resolves).then(|| format!("DNS does not answer {node} (see `oc get pods -n openshift-dns`)"))
             })
     }
 }

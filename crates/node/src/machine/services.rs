@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::future::{FutureExt, join_all};
 use garboard_host::socket::Listener;
 use garboard_host::supervise::{self, State, Supervised};
 use garboard_host::{files, pki, process};
@@ -95,13 +95,16 @@ impl Node {
     }
 
     async fn keep_looking(&self) {
-        let began = tokio::time::Instant::now();
+        let (began, mut silences) = (tokio::time::Instant::now(), 0u64);
         loop {
             self.look_at_certificates();
             let report = self.report.borrow().clone();
-            if !report.resolves && report.is_ready(Service::KubeProxy) {
-                let resolves = network::resolves(self.machine.addressing.dns()).await;
-                self.report.send_modify(|report| report.resolves = resolves);
+            if report.is_ready(Service::KubeProxy) {
+                // Until DNS is up questions get lost, and waiting for their answers would only delay the next.
+                let patience = if report.resolves { CALM } else { 4 * BRISK + began.elapsed().min(60 * CALM) / 100 };
+                silences =
+                    if network::resolves(self.machine.addressing.dns(), patience).await { 0 } else { silences + 1 };
+                self.report.send_modify(|report| report.resolves = silences == 0 || (report.resolves && silences < 3));
             }
             let is_settled = report.lack(&self.machine.name).is_none();
             tokio::time::sleep(if is_settled { CALM } else { (began.elapsed() / 200).clamp(BRISK, CALM) }).await;
@@ -131,6 +134,11 @@ impl Child<'_> {
                 );
                 while !mail(paths::BOOTSTRAP_KUBECONFIG).exists() {
                     tokio::time::sleep(BRISK).await;
+                }
+                // While it waits for its certificate every other call of its fails, so it does better to start afresh.
+                if !reports.borrow().has_client_certificate {
+                    supervise::supervise(self, reports.wait_for(|report| report.has_client_certificate).map(drop))
+                        .await;
                 }
             }
             Service::KubeProxy => drop(reports.wait_for(|report| report.has_client_certificate).await),

@@ -129,6 +129,7 @@ fn kubelet(Machine { addressing, cgroup, .. }: &Machine, disk: Disk) -> Value {
         "clusterDNS": [addressing.dns()],
         "clusterDomain": "cluster.local",
         "maxPods": addressing.pods_per_node(),
+        "podPidsLimit": 4096,
         "serializeImagePulls": false,
         "cgroupsPerQOS": cgroup.is_some(),
         "enforceNodeAllocatable": Vec::from_iter(cgroup.as_ref().map(|_| "pods")),

@@ -24,6 +24,8 @@ const CLUSTER_EVENTS: &str = "default";
 /// Evidence often comes just after its request, and a verdict that is overturned so soon is not worth an Event.
 const SETTLING: Duration = Duration::from_secs(1);
 const SETTLING_OF_LISTS: Duration = Duration::from_secs(10);
+/// An Event lasts an hour, and a Pending request a day.
+const REMINDER: Duration = Duration::from_secs(50 * 60);
 const PACE: Duration = Duration::from_millis(50);
 /// How long each Event gives way to approvals.
 const DEFERENCE: Duration = Duration::from_secs(1);
@@ -37,17 +39,18 @@ pub(super) struct Note {
     reason: &'static str,
     message: String,
     due: Instant,
+    is_reminder: bool,
 }
 
 impl Note {
     pub fn pending(request: String, refusal: &Refusal) -> Self {
         let due = Instant::now() + if refusal.is_provisional() { SETTLING_OF_LISTS } else { SETTLING };
-        Self { request: Some(request), reason: refusal.reason(), message: refusal.to_string(), due }
+        Self { request: Some(request), reason: refusal.reason(), message: refusal.to_string(), due, is_reminder: false }
     }
 
     pub fn void_policy(fault: &str) -> Self {
         let message = format!("The policy approves nothing until this is corrected: {fault}.");
-        Self { request: None, reason: "InvalidPolicy", message, due: Instant::now() }
+        Self { request: None, reason: "InvalidPolicy", message, due: Instant::now(), is_reminder: false }
     }
 }
 
@@ -102,7 +105,7 @@ impl Events {
             drop(timeout(DEFERENCE, is_approving.wait_for(|is_approving| !is_approving)).await);
             let (uid, note) = self.next_due().await;
             let (number, message) = self.said.borrow().get(&uid).cloned().unwrap_or_default();
-            let (number, is_new) = (number.saturating_add(1), message != note.message);
+            let (number, is_new) = (number.saturating_add(1), note.is_reminder || message != note.message);
             match if is_new { self.create(&uid, number, &note).await } else { Ok(()) } {
                 Ok(()) => retry.reset(),
                 // Its number is taken, by a write that seemed to fail or by a former leader.
@@ -125,7 +128,7 @@ impl Events {
                 self.said.borrow_mut().insert(uid.clone(), (number, note.message.clone()));
             }
             if self.is_current(&uid, &note) {
-                self.withdraw(&uid);
+                self.note(uid, Note { due: Instant::now() + REMINDER, is_reminder: true, ..note });
             }
             if is_new {
                 sleep(PACE).await;

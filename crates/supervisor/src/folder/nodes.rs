@@ -7,7 +7,7 @@ use garboard_host::files::{self, Doing};
 use garboard_host::{log, process};
 
 use super::Folder;
-use crate::{Error, Kind};
+use crate::{Error, Kind, Record};
 
 impl Folder {
     pub(crate) fn node_programs(&self) -> PathBuf {
@@ -23,7 +23,7 @@ impl Folder {
     }
 
     pub(crate) fn images(&self) -> PathBuf {
-        self.root.join("images")
+        self.root.join("node-images")
     }
 
     pub(crate) fn volumes(&self) -> PathBuf {
@@ -31,7 +31,11 @@ impl Folder {
     }
 
     pub(crate) fn node_root(&self, name: &str) -> PathBuf {
-        self.root.join("nodes").join(name)
+        self.node_roots().join(name)
+    }
+
+    fn node_roots(&self) -> PathBuf {
+        self.root.join("nodes")
     }
 
     pub(crate) fn node_logs(&self, name: &str) -> PathBuf {
@@ -47,12 +51,19 @@ impl Folder {
         self.mailbox(name).with_added_extension("process")
     }
 
+    /// None unless real nodes have run here, since until then folders of these names are somebody else's.
+    pub(super) fn node_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let has_run = self.shared_with_nodes().exists()
+            || Record::read(&self.record_file()).is_ok_and(|it| it.nodes.network.is_some());
+        [self.images(), self.node_roots(), self.volumes()].into_iter().filter(move |_| has_run)
+    }
+
     pub(crate) fn create_node_folders(&self) -> Result<(), Error> {
         [self.images(), self.shared_with_nodes()].iter().try_for_each(|path| files::create_folder(path))?;
         // These stay root's alone: images and pods leave set-user-ID programs in them.
         let for_root =
             |path: &PathBuf| std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path).doing("create", path);
-        Ok([self.node_root(""), self.volumes()].iter().try_for_each(for_root)?)
+        Ok([self.node_roots(), self.volumes()].iter().try_for_each(for_root)?)
     }
 
     pub(crate) fn clear_mailboxes(&self) -> Result<(), Error> {
@@ -67,7 +78,7 @@ impl Folder {
 
     /// The slots of the nodes that have anything here.
     pub(crate) fn nodes_on_disk(&self) -> Vec<u32> {
-        let names = [self.node_root(""), self.node_logs("")].map(|folder| files::names(&folder).unwrap_or_default());
+        let names = [self.node_roots(), self.node_logs("")].map(|folder| files::names(&folder).unwrap_or_default());
         names.iter().flatten().filter_map(|name| Kind::Real.slot(name)).collect()
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -19,6 +20,7 @@ use crate::roster::Kind;
 use crate::snapshot::NodeState;
 use crate::{Error, Folder, credentials};
 
+const RETRY: Duration = Duration::from_secs(1);
 /// With these, containerd pulls through the same proxy as the host.
 const PROXY_VARIABLES: [&str; 2] = ["HTTP_PROXY", "HTTPS_PROXY"];
 
@@ -76,8 +78,11 @@ impl Node<'_> {
             }
         }
         if !self.shared.roster.borrow().real.contains(&self.slot) {
-            if let Err(error) = self.remove().await {
-                tracing::warn!("cannot remove all of {}: {error}", self.name);
+            while let Err(error) = self.remove().await {
+                self.change(|node| node.unremoved = Some(error.to_string()));
+                if tokio::time::timeout(RETRY, stop.subscribe().wait_for(|stop| *stop)).await.is_ok() {
+                    break;
+                }
             }
             self.shared.snapshot.send_modify(|snapshot| drop(snapshot.nodes.remove(&self.slot)));
         }
@@ -89,7 +94,7 @@ impl Node<'_> {
         self.shared.until(|snapshot| snapshot.may_start_kubelet(self.slot)).await;
         while let Err(error) = credentials::give_bootstrap_identity(self.folder(), self.shared.record, &self.name) {
             tracing::warn!("cannot give {} its identity: {error}", self.name);
-            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            tokio::time::sleep(RETRY).await;
         }
         std::future::pending().await
     }
@@ -169,6 +174,10 @@ impl Supervised for Node<'_> {
         let identity = child.id().and_then(process::identity).unwrap_or_default();
         files::write(&self.folder().node_process(&self.name), identity.as_bytes()).map_err(io::Error::other)?;
         Ok(child)
+    }
+
+    fn grace(&self) -> Duration {
+        machine::GRACE + Duration::from_secs(3)
     }
 
     async fn probe(&self) -> bool {

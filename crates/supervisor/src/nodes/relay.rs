@@ -6,6 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustix::process::{Resource, getrlimit};
 use tokio::io::copy_bidirectional;
 use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio::sync::Semaphore;
@@ -16,10 +17,11 @@ const DNS_PATIENCE: Duration = Duration::from_millis(1500);
 const LARGEST_ANSWER: usize = 4096;
 /// Each takes a descriptor, and pods decide how many there are.
 const MOST_QUESTIONS: usize = 256;
-const MOST_CONNECTIONS: usize = 8192;
 
 pub(super) async fn api(listener: TcpListener, port: u16) -> Infallible {
-    streams(listener, MOST_CONNECTIONS, || vec![(Ipv4Addr::LOCALHOST, port).into()]).await
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    // Half are left for the supervisor's other work.
+    streams(listener, (files / 4).min(1 << 16) as usize, || vec![(Ipv4Addr::LOCALHOST, port).into()]).await
 }
 
 /// Answers as the host's resolver does, whichever network or VPN the host is on by then.

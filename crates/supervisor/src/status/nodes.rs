@@ -30,6 +30,8 @@ pub struct NodeStatus {
     pub address: Option<Ipv4Addr>,
     /// Whether pods can be scheduled to it and work there.
     pub ready: bool,
+    /// Whether it will not become ready until somebody acts.
+    pub stuck: bool,
     #[serde(skip)]
     slot: u32,
 }
@@ -40,7 +42,7 @@ impl NodeStatus {
             Kind::Real => network.map(|network| addressing::real(network, slot)),
             Kind::Simulated => Some(addressing::simulated(slot).0),
         };
-        Self { name: kind.name(slot), kind, address, ready: false, slot }
+        Self { name: kind.name(slot), kind, address, ready: false, stuck: false, slot }
     }
 }
 
@@ -54,18 +56,21 @@ impl Status {
         for (slot, NodeState { process: init, report, .. }) in &snapshot.nodes {
             let node = Kind::Real.name(*slot);
             self.processes.extend(Running::of(&node, init));
-            self.stuck |= init.failed_starts >= HOPELESS_STARTS;
+            let mut states = report.iter().flat_map(|report| report.services.values()).chain([init]);
+            if let Some(listed) = self.nodes.iter_mut().find(|listed| listed.name == node) {
+                listed.stuck = states.any(|state| state.failed_starts >= HOPELESS_STARTS);
+                self.stuck |= listed.stuck;
+            }
             let grandchildren = init.pid.into_iter().flat_map(process::children).flat_map(process::children);
             let on_host: BTreeMap<_, _> = grandchildren.map(|pid| (process::inner_id(pid), pid)).collect();
             for (service, state) in report.iter().flat_map(|report| &report.services) {
                 let pid = state.pid.and_then(|_| on_host.get(&state.pid).copied());
                 self.processes
                     .extend(Running::of(&format!("{node}/{}", service.name()), &State { pid, ..state.clone() }));
-                self.stuck |= state.failed_starts >= HOPELESS_STARTS;
             }
             let refused = report.iter().flat_map(|report| &report.refused);
             self.warnings
-                .extend(refused.map(|(archive, cause)| format!("{node} cannot import images/{archive}: {cause}")));
+                .extend(refused.map(|(archive, cause)| format!("{node} cannot import node-images/{archive}: {cause}")));
         }
         if !snapshot.nodes.is_empty() {
             self.limits_enforced = Some(snapshot.without_limits.is_none());
@@ -90,6 +95,7 @@ impl Status {
         let leaving = snapshot.nodes.keys().filter(|slot| !listed(slot)).map(|slot| Kind::Real.name(*slot));
         let leaving: BTreeSet<_> = leaving.chain(objects.into_keys()).collect();
         lacks.extend(leaving.iter().map(|name| format!("{name} is still being removed")));
+        lacks.extend(snapshot.nodes.values().filter_map(|node| node.unremoved.clone()));
         self.leaving = Some(leaving);
 
         self.ready &= lacks.is_empty();
@@ -102,8 +108,7 @@ impl Status {
 fn lack(name: &str, state: Option<&NodeState>, object: Option<&Node>) -> Option<String> {
     let report = state.and_then(|state| state.report.as_ref());
     if let Some(state) = state {
-        let lack = report
-            .map_or_else(|| State { is_ready: false, ..state.process.clone() }.complaint(name), |it| it.lack(name));
+        let lack = report.and_then(|report| report.lack(name)).or_else(|| state.process.complaint(name));
         if lack.is_some() {
             return lack;
         }

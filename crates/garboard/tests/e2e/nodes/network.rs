@@ -33,7 +33,9 @@ fn pods_get_out_through_a_host_that_drops_forwarded_packets_and_nobody_gets_in()
 
     // The mirrors hold the cluster's pull secret.
     let hub = format!("{}.2:5000/v2/", node.rsplit_once('.').unwrap().0);
-    assert_ne!(cluster.sh(&format!("curl -s --noproxy '*' {hub}")).code, Some(7));
+    assert_eq!(cluster.sh(&format!("curl -s --noproxy '*' {hub}")).code, Some(7));
+    let from_node = format!("nsenter --net --target {} curl -s --noproxy '*' {hub}", cluster.pids()["node-1"]);
+    cluster.sh(&from_node).ok();
     fetch(&format!("http://{hub}")).fails(1, "Connection refused");
 }
 

@@ -33,6 +33,14 @@ fn a_policy_allows_the_nodes_own_name_and_the_networks() {
 }
 
 #[test]
+fn a_policy_waits_for_machines_that_might_overrule_it() {
+    let mut court = Court::new([policy_with(&[]), Fact::Machines(MachineApi::OpenShift, Availability::Unsynced)]);
+    assert_eq!(court.submit("early", &serving("db.lab", &["db.lab"])), "NoEvidence");
+    court.learn(Fact::Machines(MachineApi::OpenShift, Availability::Absent));
+    assert_eq!(court.verdict("early"), APPROVED);
+}
+
+#[test]
 fn a_policy_gives_away_nothing_that_another_has() {
     let others = [local("l", None), node("n", "192.0.2.2"), machine("m", None, &["InternalIP=192.0.2.3"])];
     let mut court = Court::new(others.into_iter().chain([policy_with(&[])]));
