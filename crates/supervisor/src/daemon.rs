@@ -241,6 +241,7 @@ impl Supervised for Child<'_> {
         let (program, arguments) = self.daemon.layout.command(self.process);
         let mut command = tied_command(self.folder(), &program);
         command.args(arguments).current_dir(self.folder().run(""));
+        command.envs(self.daemon.layout.environment(self.process));
         // These would configure the programs behind the command line's back.
         let is_meddling =
             |name: &str| ["ETCD_", "KUBERNETES_", "KUBECONFIG"].iter().any(|start| name.starts_with(start));
