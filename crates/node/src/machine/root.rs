@@ -122,7 +122,13 @@ impl Root<'_> {
             mounts::bind_read_only(path, &self.at(path))?;
         }
         for (name, program) in programs {
-            mounts::bind_read_only(program, &self.at(paths::PROGRAMS).join(name))?;
+            let target = self.at(paths::PROGRAMS).join(name);
+            // Since 1.2, runc runs itself again through an overlay of its folder, and an overlay shows no mounts.
+            if name == "runc" {
+                fs::copy(program, &target).doing("copy", program)?;
+            } else {
+                mounts::bind_read_only(program, &target)?;
+            }
         }
         let (own, garboard) = (process::own_binary(), self.at(paths::GARBOARD));
         // A binary that has been replaced since it started has no name left by which to mount it.
