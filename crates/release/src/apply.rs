@@ -70,6 +70,16 @@ pub fn next(task: &Task, live: Option<&Value>, known_residue: Option<&str>, cont
     Step::Rest(health::problem(task, live, context))
 }
 
+/// Whether [`next`] can say something else of `task` in another [`Context`]. Of most of the platform release it cannot.
+pub fn minds_context(task: &Task) -> bool {
+    let (manifest, id) = (&task.manifest, task.manifest.id());
+    task.source == Source::Cluster
+        || id.is_cluster_operator()
+        || id.group_kind() == ("apps", "Deployment")
+        || manifest.deletion().is_some()
+        || manifest.annotation(desired::INJECT_PROXY).is_some()
+}
+
 /// A digest of how `live` differs from what the merge rules would make of it, or nothing if it does not.
 ///
 /// The API server stores objects otherwise than they are written: it adds defaults, respells quantities and runs

@@ -26,7 +26,6 @@ const FILES: &[(&str, &str)] = &embedded![
     "0000_10_garboard_40_projects.yaml",
     "0000_10_garboard_30_quota.yaml",
     "0000_10_garboard-approver_00_rbac.yaml",
-    "0000_10_garboard_50_pulls.yaml",
     "0000_10_garboard-simulator_00_rbac.yaml",
     "0000_10_garboard-volumes_00_rbac.yaml",
     "0000_20_garboard-operators_00_clusteroperators.yaml",
@@ -37,6 +36,7 @@ const FILES: &[(&str, &str)] = &embedded![
 const NODE_FILES: &[(&str, &str)] = &embedded![
     "0000_20_garboard-dns_00_coredns.yaml",
     "0000_20_garboard-nodes_00_rbac.yaml",
+    "0000_20_garboard-pulls_00_rbac.yaml",
     "0000_20_garboard-storage_00_class.yaml",
 ];
 

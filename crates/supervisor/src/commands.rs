@@ -92,7 +92,8 @@ impl Layout {
     /// Beside real nodes the control plane shares a small machine with their pods, so its garbage is collected sooner.
     /// That saves a tenth of the cluster's memory, and costs CPU time. Whoever sets `GOGC` has it their way.
     pub(crate) fn environment(&self, process: Process) -> Option<(&'static str, &'static str)> {
-        let is_frugal = self.networks.addressing.is_some() && !process.is_garboard() && std::env::var_os("GOGC").is_none();
+        let is_frugal =
+            self.networks.addressing.is_some() && !process.is_garboard() && std::env::var_os("GOGC").is_none();
         is_frugal.then_some(("GOGC", "25"))
     }
 

@@ -86,7 +86,7 @@ pub(super) fn own_table(
                 iifname != \"{LINK_PREFIX}*\" oifname != \"{LINK_PREFIX}*\" jump not_garboards
             }}
             chain not_garboards {{
-                meta iifkind bridge return
+                meta iifkind \"bridge\" return
                 drop
             }}"
         )

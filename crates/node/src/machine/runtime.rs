@@ -15,20 +15,26 @@ use serde_json::{Value, json};
 use super::accounts::{self, Kind, Table};
 use super::{Error, failed};
 
+/// With this flag runc carries on when it cannot make a cgroup.
+pub(super) const WITHOUT_CGROUPS: &str = "--rootless=true";
 const LARGEST_TABLE: u64 = 8 << 20;
 
 /// Turns into `runc`, after editing the bundle if the call creates a container. It returns only if that fails.
 pub fn runtime(runc: &Path, arguments: &[OsString]) -> Error {
     let bundle = arguments.windows(2).find(|pair| pair[0] == "--bundle").map(|pair| Path::new(&pair[1]));
-    if let Some(Err(error)) = bundle.map(add_accounts) {
+    if let Some(Err(error)) = bundle.map(|bundle| edit(bundle, arguments.contains(&WITHOUT_CGROUPS.into()))) {
         return failed("prepare a container")(error);
     }
     failed("run runc")(Command::new(runc).args(arguments).exec())
 }
 
-fn add_accounts(bundle: &Path) -> io::Result<()> {
+fn edit(bundle: &Path, is_without_cgroups: bool) -> io::Result<()> {
     let config = bundle.join("config.json");
     let mut spec: Value = serde_json::from_slice(&fs::read(&config)?)?;
+    if let Some(linux) = spec["linux"].as_object_mut().filter(|_| is_without_cgroups) {
+        // containerd 2 asks for a cgroup whatever it is told, and runc then insists on it.
+        linux.retain(|key, _| !["cgroupsPath", "resources"].contains(&key.as_str()));
+    }
     let root = File::open(bundle.join(spec["root"]["path"].as_str().unwrap_or("rootfs")))?;
     for kind in [Kind::Passwd, Kind::Group] {
         let destination = format!("/etc/{}", kind.name());

@@ -176,6 +176,8 @@ impl Supervised for Child<'_> {
                 .arg(format!("--cluster-cidr={}", addressing.pods))
                 // By default it goes by the Node, which may still have the address of an earlier boot.
                 .arg(format!("--nodeport-addresses={}", addressing.machines))
+                // The default of a second between syncs is for clusters of thousands of Services.
+                .arg("--iptables-min-sync-period=100ms")
                 // The last two are the host's to set.
                 .args(["--proxy-mode=nftables", "--conntrack-max-per-core=0", "--oom-score-adj=0"]),
         };

@@ -37,8 +37,7 @@ pub(super) fn first_files(machine_id: &str) -> [(&'static str, String); 3] {
 /// Files that are written at every boot. `hosts` is the host's `/etc/hosts`, which may name a registry.
 pub(super) fn files(machine: &Machine, disk: Disk, hosts: &str) -> [(&'static str, String); 8] {
     let Machine { name, slot, addressing, .. } = machine;
-    // In rootless mode runc carries on when it cannot make a cgroup.
-    let mode = if machine.cgroup.is_some() { "" } else { " --rootless=true" };
+    let mode = if machine.cgroup.is_some() { "" } else { super::runtime::WITHOUT_CGROUPS };
     [
         ("/etc/hostname", format!("{name}\n")),
         (
@@ -50,7 +49,7 @@ pub(super) fn files(machine: &Machine, disk: Disk, hosts: &str) -> [(&'static st
         (paths::CONTAINERD_CONFIG, containerd(machine, disk)),
         (BASE_SPEC, format!("{:#}\n", base_spec())),
         (paths::KUBELET_CONFIG, format!("{:#}\n", kubelet(machine, disk))),
-        (RUNTIME, format!("#!/bin/sh\nexec {GARBOARD} run runtime -- {PROGRAMS}/runc{mode} \"$@\"\n")),
+        (RUNTIME, format!("#!/bin/sh\nexec {GARBOARD} run runtime -- {PROGRAMS}/runc {mode} \"$@\"\n")),
     ]
 }
 

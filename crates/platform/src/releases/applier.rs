@@ -138,6 +138,13 @@ impl Applier {
         suspects.map(|(_, memo)| memo.doubt(Instant::now())).count() > 0
     }
 
+    /// Has the next pass look again at the objects of these tasks.
+    pub(super) fn doubt_tasks<'a>(&mut self, tasks: impl Iterator<Item = &'a Task>) {
+        for key in tasks.map(|task| self.key(task)).collect::<Vec<_>>() {
+            self.memos.entry(key).and_modify(|memo| memo.doubt(Instant::now()));
+        }
+    }
+
     /// Takes in what a watch saw. Returns whether a pass is needed.
     pub(super) fn note(&mut self, change: &Change) -> bool {
         match change {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use garboard_api::config::{ClusterVersion, ClusterVersionStatus, FeatureGate, Proxy};
 use garboard_cluster::{ApiError, Client, Health, Reporter};
-use garboard_release::apply::{Context, Owner};
+use garboard_release::apply::{self, Context, Owner};
 use garboard_release::capability::UnknownName;
 use garboard_release::graph::{self, Mode};
 use garboard_release::status::{self, Progress};
@@ -161,10 +161,13 @@ impl Engine {
             proxy: proxy.and_then(|proxy| proxy.status).unwrap_or_default().into(),
             has_nodes: self.has_nodes().await?,
         };
-        let basis = Some((work.fingerprint.clone(), context.clone()));
-        if self.basis != basis {
-            self.basis = basis;
-            self.doubt_all();
+        match self.basis.replace((work.fingerprint.clone(), context.clone())) {
+            Some((fingerprint, former)) if fingerprint == work.fingerprint => {
+                if former != context {
+                    self.applier.doubt_tasks(work.tasks().filter(|task| apply::minds_context(task)));
+                }
+            }
+            _ => self.doubt_all(),
         }
         Ok(Start { version, features, work, context })
     }

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use super::Context;
 use crate::{Manifest, Source, Task};
 
+pub(super) const INJECT_PROXY: &str = "config.openshift.io/inject-proxy";
+
 /// Metadata that describes one stored copy. People paste it in with objects taken from other clusters.
 const SERVER_METADATA: [&str; 7] =
     ["creationTimestamp", "deletionTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
@@ -58,7 +60,7 @@ pub(super) fn object(task: &Task, context: &Context) -> Result<Value, String> {
     if id.group_kind() == ("", "Secret") {
         fold_string_data(&mut object);
     }
-    if let Some(containers) = manifest.annotation("config.openshift.io/inject-proxy") {
+    if let Some(containers) = manifest.annotation(INJECT_PROXY) {
         inject_proxy(&mut object, containers, &context.proxy)?;
     }
     Ok(object)

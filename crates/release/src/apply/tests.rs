@@ -262,3 +262,20 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_task_that_is_said_not_to_mind_the_context_does_not() {
+    let config_map = || object("v1", "ConfigMap", "ns", "c");
+    let bodies = [
+        config_map(),
+        annotated(config_map(), "release.openshift.io/delete", "true"),
+        with(deployment(), json!({"status": {"conditions": [{"type": "ReplicaFailure", "status": "True"}]}})),
+    ];
+    let other = Context { owner: None, has_nodes: false, ..context(Mode::Initializing) };
+    for (source, body) in Source::ALL.into_iter().flat_map(|source| bodies.clone().map(|body| (source, body))) {
+        let task = task_in(source, "0000_50_test_00.yaml", body.clone());
+        let is_same = |live| next(&task, live, None, &other) == next(&task, live, None, &context(Mode::Updating));
+        assert!(minds_context(&task) || (is_same(None) && is_same(Some(&body))), "{source:?} {body}");
+    }
+    assert!(!minds_context(&task_in(Source::Platform, "0000_50_test_00.yaml", config_map())));
+}
