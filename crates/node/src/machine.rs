@@ -39,6 +39,9 @@ pub const PAUSE_IMAGE: &str = "garboard.local/busybox:local";
 /// The API server's name, on nodes and in its certificate.
 pub const API_HOST: &str = "api-int.garboard.internal";
 
+/// Has a Go program collect its garbage sooner, which saves a tenth of a cluster's memory and costs CPU time.
+pub const FRUGAL_GO: (&str, &str) = ("GOGC", "35");
+
 /// The port on the hub at which containerd finds the cluster's mirrors.
 pub const MIRROR_PORT: u16 = 5000;
 

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use garboard_images::programs::{Program, Programs};
+use garboard_node::machine;
 use serde_json::json;
 
 use crate::credentials::{
@@ -89,12 +90,12 @@ impl Layout {
         }
     }
 
-    /// Beside real nodes the control plane shares a small machine with their pods, so its garbage is collected sooner.
-    /// That saves a tenth of the cluster's memory, and costs CPU time. Whoever sets `GOGC` has it their way.
+    /// Beside real nodes the control plane shares a small machine with their pods, so it is frugal too, unless the
+    /// user has set `GOGC`.
     pub(crate) fn environment(&self, process: Process) -> Option<(&'static str, &'static str)> {
         let is_frugal =
             self.networks.addressing.is_some() && !process.is_garboard() && std::env::var_os("GOGC").is_none();
-        is_frugal.then_some(("GOGC", "25"))
+        is_frugal.then_some(machine::FRUGAL_GO)
     }
 
     /// The files that the command lines name, and their content.

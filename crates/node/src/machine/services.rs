@@ -159,6 +159,7 @@ impl Supervised for Child<'_> {
     fn command(&self) -> io::Result<Command> {
         let Machine { slot, addressing, .. } = &self.node.machine;
         let mut command = Command::new(Path::new(paths::PROGRAMS).join(self.name()));
+        command.envs([super::FRUGAL_GO]);
         match self.service {
             Service::Containerd => command.args(["--config", paths::CONTAINERD_CONFIG]),
             Service::Kubelet => command.args([
