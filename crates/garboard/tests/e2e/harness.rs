@@ -20,12 +20,15 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_garboard");
 
-/// The binary, forbidden to download. `up` gets `--nodes 0` unless it has `--nodes`, since real nodes would use this machine's network.
+/// The binary, forbidden to download. `up` gets `--nodes 0`, since real nodes would use this machine's network.
 pub fn garboard(arguments: &[&str]) -> Command {
     let mut command = Command::new(BINARY);
     command.args(arguments).env("GARBOARD_PROGRAMS_FROM", "none");
-    if arguments.first() == Some(&"up") && !arguments.contains(&"--nodes") {
-        command.args(["--nodes", "0"]);
+    if arguments.first() == Some(&"up") {
+        match arguments.windows(2).find(|pair| pair[0] == "--nodes") {
+            Some(pair) => assert_eq!(pair[1], "0", "real nodes need Cluster::place_on_own_host"),
+            None => drop(command.args(["--nodes", "0"])),
+        }
     }
     command
 }

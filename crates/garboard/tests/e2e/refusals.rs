@@ -20,7 +20,7 @@ fn bad_input_is_named_and_creates_nothing() {
         (&["--manifests", "manifests"], "manifests/sub/broken.yaml:1: the object has no metadata.name"),
         (&["--release", "manifests"], "manifests is not a release"),
         (&["--release", "example.invalid/release:1"], "oc adm release extract"),
-        (&["--nodes", "1"], "use --nodes 0"),
+        (&["--simulated-nodes", "99999"], "room for --simulated-nodes 10000"),
     ];
     for (flags, message) in cases {
         let ran = cluster.garboard(&[&["up"], flags].concat()).run().fails(2, message);
