@@ -82,6 +82,8 @@ fn a_second_up_is_refused_and_the_first_notices_a_dead_supervisor() {
     let cluster = prepared();
     let up = spawn_up(&cluster);
     let pids = eventually(|| cluster.pids(), |pids| pids.contains_key("etcd"));
+    // Stopped before it has become etcd, it would not yet be tied to the supervisor, and would outlive the test.
+    eventually(|| std::fs::read_to_string(format!("/proc/{}/comm", pids["etcd"])).unwrap(), |name| name == "etcd\n");
     // Holding etcd still keeps the first `up` waiting for as long as the second takes.
     garboard_host::process::signal(pids["etcd"], garboard_host::process::Signal::STOP).unwrap();
     cluster.garboard(UP).run().fails(1, &format!("another garboard command (pid {}) is already working", up.id()));
