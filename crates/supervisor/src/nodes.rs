@@ -131,17 +131,13 @@ impl Ground {
             failed = pulls => failed,
             failed = volumes => failed,
             failed = registrar => failed,
-            never = relay::api(api, api_port) => never_fails(never),
-            never = relay::dns(dns) => never_fails(never),
-            never = tunnel::serve(tunnel, hub) => never_fails(never),
-            never = hub.keep_services_routed(shared.snapshot.subscribe()) => never_fails(never),
-            never = self.footprint.keep_open(&self.addressing, shared.snapshot) => never_fails(never),
+            never = relay::api(api, api_port) => Ok(never),
+            never = relay::dns(dns) => Ok(never),
+            never = tunnel::serve(tunnel, hub) => Ok(never),
+            never = hub.keep_services_routed(shared.snapshot.subscribe()) => Ok(never),
+            never = self.footprint.keep_open(&self.addressing, shared.snapshot) => Ok(never),
         }
     }
-}
-
-fn never_fails(never: Infallible) -> Result<Infallible, Error> {
-    match never {}
 }
 
 /// Plays the simulated nodes for ever, from when the cluster first has one.
