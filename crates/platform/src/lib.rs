@@ -29,8 +29,9 @@ pub async fn run(component: &Component, credentials: &Credentials, sources: Sour
     let approver = credentials.client(APPROVER).await?;
     let lead = async |reporter: &Reporter| {
         let parts = [Reporter::default(), Reporter::default()];
+        let in_force = tokio::sync::watch::Sender::new(None);
         tokio::join!(
-            releases::keep_applied(applier.clone(), sources.clone(), &parts[0]),
+            releases::keep_applied(applier.clone(), sources.clone(), &parts[0], &in_force),
             projects.keep_registered(&parts[1]),
             approver::run(&approver, &component.namespace),
             report_worst(&parts, reporter),

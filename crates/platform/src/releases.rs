@@ -11,7 +11,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use garboard_cluster::{Backoff, Client, Health, Reporter};
-use garboard_release::{Reason, Sources};
+use garboard_release::{Reason, Selection, Sources};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use self::engine::Engine;
@@ -27,6 +28,13 @@ pub struct Hindrance {
     pub message: String,
     /// Whether waiting will not help.
     pub is_final: bool,
+}
+
+/// The cluster release that ClusterVersion names, and what the cluster selects of it.
+#[derive(Clone)]
+pub(crate) struct InForce {
+    pub sources: Arc<Sources>,
+    pub selection: Selection,
 }
 
 /// Applies the platform release and creates the install-config's objects: all that `base` and `platform` need in order
@@ -47,14 +55,19 @@ pub async fn bootstrap(client: Client, sources: Arc<Sources>, hindered: impl Fn(
     }
 }
 
-/// Keeps every source applied, and ClusterVersion true, for ever.
-pub(crate) async fn keep_applied(client: Client, sources: Arc<Sources>, reporter: &Reporter) {
+/// Keeps every source applied, and ClusterVersion and `in_force` true, for ever.
+pub(crate) async fn keep_applied(
+    client: Client,
+    sources: Arc<Sources>,
+    reporter: &Reporter,
+    in_force: &watch::Sender<Option<InForce>>,
+) {
     let mut engine = Engine::new(client.clone(), sources);
     let mut watches = Watches::new(client);
     let mut retry = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
     let mut resync = Instant::now() + RESYNC;
     loop {
-        let due = match engine.pass(reporter).await {
+        let due = match engine.pass(reporter, in_force).await {
             Ok(()) => {
                 retry.reset();
                 engine.next_retry().map_or(resync, |retry| retry.min(resync))

@@ -13,6 +13,7 @@ mod bundle;
 pub mod capability;
 mod digest;
 pub mod graph;
+mod image;
 pub mod install_config;
 mod ledger;
 mod manifest;
@@ -29,6 +30,7 @@ mod template;
 mod testing;
 
 pub use bundle::{Bundle, File, LoadError};
+pub use image::{Image, MissingImage, digest_of};
 pub use ledger::{Ledger, LedgerError};
 pub use manifest::{Manifest, ObjectId};
 pub use payload::{Payload, Release};

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::bundle::{Bundle, File, LoadError};
-use crate::{Profile, digest, template};
+use crate::{Image, MissingImage, Profile, digest, template};
 
 const METADATA: &str = "release-metadata";
 const IMAGES: &str = "image-references";
@@ -81,37 +81,67 @@ pub struct Release {
     image: String,
     url: Option<String>,
     channels: Vec<String>,
+    images: BTreeMap<String, String>,
     pub(crate) bundle: Bundle,
 }
 
 impl Release {
     /// Loads a payload. Its templates are rendered for `profile`.
     pub fn load(payload: &Payload, profile: Profile) -> Result<Self, LoadError> {
+        Self::load_as(payload, profile, None)
+    }
+
+    /// Loads the payload of the image `pull_spec`, which is pinned by digest.
+    pub fn load_image(payload: &Payload, profile: Profile, pull_spec: &str) -> Result<Self, LoadError> {
+        Self::load_as(payload, profile, Some(pull_spec))
+    }
+
+    fn load_as(payload: &Payload, profile: Profile, pull_spec: Option<&str>) -> Result<Self, LoadError> {
         let metadata: Metadata = payload.record(METADATA)?;
         let version = version_of(&metadata)?;
         let images = image_table(payload.record(IMAGES)?, &metadata.version)?;
         let literal = Bundle::load(&payload.files)?;
 
-        // Templates can name the release, so its name is made from them as they read without it.
         let render = |release_image: &str| {
             let values = template::Values { release_image, cluster_profile: profile.name(), images: &images };
             let templates = payload.templates.iter().filter(|file| File::is_manifest(&file.name));
             Bundle::load(&templates.map(|file| template::render(file, &values)).collect::<Result<Vec<_>, _>>()?)
         };
-        let content = json!([metadata.version, images, render("unnamed")?.digest(), literal.digest()]);
-        let image = format!("directory:sha256:{}", digest::of([&content]));
+        let image = match pull_spec {
+            Some(pull_spec) => pull_spec.to_owned(),
+            // Templates can name the release, so its name is made from them as they read without it.
+            None => {
+                let content = json!([metadata.version, images, render("unnamed")?.digest(), literal.digest()]);
+                format!("directory:sha256:{}", digest::of([&content]))
+            }
+        };
         let bundle = render(&image)?.followed_by(literal);
 
         let note = |key: &str| metadata.metadata.as_ref()?.get(key)?.as_str();
         let channels = note("io.openshift.upgrades.graph.release.channels").unwrap_or_default();
         let channels = channels.split(',').filter(|name| !name.is_empty()).map(String::from).collect();
-        Ok(Self { version, image, url: note("url").map(String::from), channels, bundle })
+        Ok(Self { version, image, url: note("url").map(String::from), channels, images, bundle })
     }
 
     /// The release of a cluster that was given none: a version, and no manifests.
     pub fn empty(version: Version) -> Self {
+        Self::of_images(version, BTreeMap::new())
+    }
+
+    /// A release with no manifests, whose table lists the locally assembled `images`.
+    pub fn of_images(version: Version, images: BTreeMap<String, String>) -> Self {
         let image = format!("default:{version}");
-        Self { version, image, url: None, channels: Vec::new(), bundle: Bundle::default() }
+        Self { version, image, url: None, channels: Vec::new(), images, bundle: Bundle::default() }
+    }
+
+    /// The entry `name` of the release's table.
+    pub fn image_for(&self, name: &str) -> Result<Image, MissingImage> {
+        Image::of_entry(&self.version.to_string(), name, self.images.get(name))
+    }
+
+    /// The whole table, for reports.
+    pub fn images(&self) -> &BTreeMap<String, String> {
+        &self.images
     }
 
     /// The version that the release declares.

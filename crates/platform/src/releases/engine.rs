@@ -17,8 +17,10 @@ use kube::api::{ListParams, PostParams};
 use kube::core::ApiResource;
 use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
+use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::InForce;
 use super::applier::{Applier, Tally};
 use super::ledger::{LEDGER, LedgerStore};
 use super::watches::{Change, Target};
@@ -97,9 +99,13 @@ impl Engine {
     }
 
     /// Applies everything and reports on it.
-    pub(super) async fn pass(&mut self, reporter: &Reporter) -> Result<(), Error> {
+    pub(super) async fn pass(
+        &mut self,
+        reporter: &Reporter,
+        in_force: &watch::Sender<Option<InForce>>,
+    ) -> Result<(), Error> {
         let start = self.start().await?;
-        let outcome = self.apply_all(&start, reporter).await;
+        let outcome = self.apply_all(&start, reporter, in_force).await;
         self.applier.end_pass();
         let is_kept = |task: &&Task| task.source != Source::Extra || !self.ledger.was_created(task.manifest.id());
         let tasks = start.work.tasks().filter(is_kept).filter_map(|task| self.applier.target(task));
@@ -108,7 +114,12 @@ impl Engine {
         outcome
     }
 
-    async fn apply_all(&mut self, start: &Start, reporter: &Reporter) -> Result<(), Error> {
+    async fn apply_all(
+        &mut self,
+        start: &Start,
+        reporter: &Reporter,
+        in_force: &watch::Sender<Option<InForce>>,
+    ) -> Result<(), Error> {
         let Start { work, context, .. } = start;
         let foundation = self.apply_foundation(start).await;
         let health = match faults(&foundation).next() {
@@ -127,6 +138,13 @@ impl Engine {
         let version = self.write_status(version.clone(), announced).await?;
         self.write_gates(features, work).await?;
         self.ledger.begin(sources.release(), work);
+        in_force.send_if_modified(|held| {
+            let is_same = |held: &InForce| Arc::ptr_eq(&held.sources, &sources) && held.selection == work.selection;
+            !held
+                .replace(InForce { sources: sources.clone(), selection: work.selection.clone() })
+                .as_ref()
+                .is_some_and(is_same)
+        });
         reporter.report(health);
 
         let tallies = [foundation, self.apply_extra(start).await, self.apply_cluster_release(start).await];
