@@ -104,6 +104,11 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Document>, Error> {
     })
 }
 
+/// Any text file, however it was saved, with no byte-order mark and with lines that end in `\n`.
+pub fn text(bytes: &[u8]) -> Option<String> {
+    decode::decode(bytes).ok().map(|text| text.content.to_string())
+}
+
 /// Writes one YAML document, with sorted keys and no `---`, that kubectl reads back to the same value.
 pub fn write(value: &impl Serialize) -> Result<String, Error> {
     let value = serde_json::to_value(value).map_err(|_| Cause::Unwritable)?;

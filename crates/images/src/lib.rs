@@ -3,3 +3,5 @@
 pub mod oci;
 pub mod programs;
 pub mod registry;
+pub mod signature;
+pub mod web;

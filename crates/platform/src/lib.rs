@@ -4,15 +4,13 @@
 
 mod approver;
 mod projects;
+pub mod pulls;
 mod releases;
 
-use std::sync::Arc;
-
 use garboard_cluster::{Component, Credentials, Health, Name, Reporter, RunError};
-use garboard_release::Sources;
 
 use crate::projects::Projects;
-pub use crate::releases::{Hindrance, bootstrap};
+pub use crate::releases::{Hindrance, Releases, bootstrap};
 
 const STATUS: &str = "platform";
 const RELEASE_APPLIER: &str = "release-applier";
@@ -23,15 +21,19 @@ const APPROVER: &str = "approver";
 pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER, PROJECTS, APPROVER];
 
 /// Runs the process until it is ended.
-pub async fn run(component: &Component, credentials: &Credentials, sources: Sources) -> Result<(), RunError> {
-    let (sources, applier) = (Arc::new(sources), credentials.client(RELEASE_APPLIER).await?);
+pub async fn run(
+    component: &Component,
+    credentials: &Credentials,
+    releases: impl Into<Releases>,
+) -> Result<(), RunError> {
+    let (releases, applier) = (releases.into(), credentials.client(RELEASE_APPLIER).await?);
     let (status, projects) = (credentials.client(STATUS).await?, Projects::new(component));
     let approver = credentials.client(APPROVER).await?;
     let lead = async |reporter: &Reporter| {
         let parts = [Reporter::default(), Reporter::default()];
         let in_force = tokio::sync::watch::Sender::new(None);
         tokio::join!(
-            releases::keep_applied(applier.clone(), sources.clone(), &parts[0], &in_force),
+            releases::keep_applied(applier.clone(), releases.clone(), &parts[0], &in_force),
             projects.keep_registered(&parts[1]),
             approver::run(&approver, &component.namespace),
             report_worst(&parts, reporter),

@@ -3,10 +3,15 @@
 mod applier;
 mod attempt;
 mod engine;
+mod errand;
 mod ledger;
 mod memo;
+mod outside;
+mod singletons;
+mod updates;
 mod watches;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,10 +42,34 @@ pub(crate) struct InForce {
     pub selection: Selection,
 }
 
+impl InForce {
+    /// Returns whether that made a difference.
+    fn replace(held: &mut Option<Self>, sources: &Arc<Sources>, selection: &Selection) -> bool {
+        let former = held.replace(Self { sources: sources.clone(), selection: selection.clone() });
+        former.is_none_or(|former| !Arc::ptr_eq(&former.sources, sources) || former.selection != *selection)
+    }
+}
+
+/// Where a cluster's releases are.
+#[derive(Clone)]
+pub struct Releases {
+    /// What the cluster was created from.
+    pub installed: Arc<Sources>,
+    /// The folder for those that it has been updated to since, so that it can restart without their registry.
+    /// Without one, updates are refused.
+    pub store: Option<PathBuf>,
+}
+
+impl<S: Into<Arc<Sources>>> From<S> for Releases {
+    fn from(installed: S) -> Self {
+        Self { installed: installed.into(), store: None }
+    }
+}
+
 /// Applies the platform release and creates the install-config's objects: all that `base` and `platform` need in order
 /// to start. `client` must be an administrator's. It tries until it succeeds, and tells `hindered` why it has not.
-pub async fn bootstrap(client: Client, sources: Arc<Sources>, hindered: impl Fn(Vec<Hindrance>)) {
-    let mut engine = Engine::new(client, sources);
+pub async fn bootstrap(client: Client, releases: impl Into<Releases>, hindered: impl Fn(Vec<Hindrance>)) {
+    let mut engine = Engine::new(client, releases.into());
     let began = Instant::now();
     loop {
         hindered(match engine.bootstrap_pass().await {
@@ -58,11 +87,11 @@ pub async fn bootstrap(client: Client, sources: Arc<Sources>, hindered: impl Fn(
 /// Keeps every source applied, and ClusterVersion and `in_force` true, for ever.
 pub(crate) async fn keep_applied(
     client: Client,
-    sources: Arc<Sources>,
+    releases: Releases,
     reporter: &Reporter,
     in_force: &watch::Sender<Option<InForce>>,
 ) {
-    let mut engine = Engine::new(client.clone(), sources);
+    let mut engine = Engine::new(client.clone(), releases);
     let mut watches = Watches::new(client);
     let mut retry = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
     let mut resync = Instant::now() + RESYNC;
@@ -87,6 +116,7 @@ pub(crate) async fn keep_applied(
         loop {
             tokio::select! {
                 () = sleep_until(due) => break,
+                () = engine.news() => break,
                 changes = watches.changes() => {
                     // Every change has to be noted, so this must not stop at the first that matters.
                     if changes.iter().filter(|change| engine.note(change)).count() > 0 {

@@ -64,6 +64,11 @@ impl Ledger {
         json!(Stored { format: FORMAT, ledger: self }).to_string()
     }
 
+    /// The image of the cluster release that was last applied, which would otherwise go with a deleted ClusterVersion.
+    pub fn release(&self) -> &str {
+        &self.release
+    }
+
     pub(crate) fn is_for(&self, release: &Release) -> bool {
         self.release == release.image()
     }

@@ -28,6 +28,7 @@ mod supplant;
 mod template;
 #[cfg(test)]
 mod testing;
+pub mod update;
 
 pub use bundle::{Bundle, File, LoadError};
 pub use image::{Image, MissingImage, digest_of};

@@ -1,6 +1,6 @@
 //! A release in OpenShift's payload layout.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use semver::Version;
 use serde::Deserialize;
@@ -78,9 +78,7 @@ struct Named {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Release {
     version: Version,
-    image: String,
-    url: Option<String>,
-    channels: Vec<String>,
+    description: garboard_api::config::Release,
     images: BTreeMap<String, String>,
     pub(crate) bundle: Bundle,
 }
@@ -117,10 +115,8 @@ impl Release {
         };
         let bundle = render(&image)?.followed_by(literal);
 
-        let note = |key: &str| metadata.metadata.as_ref()?.get(key)?.as_str();
-        let channels = note("io.openshift.upgrades.graph.release.channels").unwrap_or_default();
-        let channels = channels.split(',').filter(|name| !name.is_empty()).map(String::from).collect();
-        Ok(Self { version, image, url: note("url").map(String::from), channels, images, bundle })
+        let description = described(&version.to_string(), &image, metadata.metadata.as_ref());
+        Ok(Self { version, description, images, bundle })
     }
 
     /// The release of a cluster that was given none: a version, and no manifests.
@@ -130,8 +126,8 @@ impl Release {
 
     /// A release with no manifests, whose table lists the locally assembled `images`.
     pub fn of_images(version: Version, images: BTreeMap<String, String>) -> Self {
-        let image = format!("default:{version}");
-        Self { version, image, url: None, channels: Vec::new(), images, bundle: Bundle::default() }
+        let description = described(&version.to_string(), &format!("default:{version}"), None);
+        Self { version, description, images, bundle: Bundle::default() }
     }
 
     /// The entry `name` of the release's table.
@@ -151,19 +147,28 @@ impl Release {
 
     /// What ClusterVersion reports as the release's image. It differs whenever the content does.
     pub fn image(&self) -> &str {
-        &self.image
+        &self.description.image
     }
 
     /// The release as ClusterVersion's `status.desired` describes it.
     pub(crate) fn description(&self) -> garboard_api::config::Release {
-        garboard_api::config::Release {
-            version: self.version.to_string(),
-            image: self.image.clone(),
-            url: self.url.clone(),
-            channels: self.channels.clone(),
-            ..Default::default()
-        }
+        self.description.clone()
     }
+}
+
+/// Reads the `metadata` that a release and an update graph's node both have.
+pub(crate) fn described(
+    version: &str,
+    image: &str,
+    metadata: Option<&BTreeMap<String, serde_json::Value>>,
+) -> garboard_api::config::Release {
+    let note = |key: &str| metadata?.get(key)?.as_str();
+    let listed = note("io.openshift.upgrades.graph.release.channels").unwrap_or_default().split(',').map(str::trim);
+    // The API server refuses a status that names one twice.
+    let mut seen = BTreeSet::from([""]);
+    let channels = listed.filter(|name| seen.insert(name)).map(String::from).collect();
+    let url = note("url").map(String::from);
+    garboard_api::config::Release { version: version.into(), image: image.into(), url, channels, ..Default::default() }
 }
 
 fn version_of(Metadata { kind, version, .. }: &Metadata) -> Result<Version, LoadError> {

@@ -29,8 +29,12 @@ const FILES: &[(&str, &str)] = &embedded![
     "0000_10_garboard-simulator_00_rbac.yaml",
     "0000_10_garboard-volumes_00_rbac.yaml",
     "0000_20_garboard-operators_00_clusteroperators.yaml",
+    "0000_20_garboard-upgrade_00_status.yaml",
     "0000_30_garboard-ranges_00_allocation.yaml",
 ];
+
+/// What every cluster starts with, and its owner may then edit.
+const DEFAULT_FILES: &[(&str, &str)] = &embedded!["default-pools.yaml"];
 
 /// What only a cluster with real local nodes gets.
 const NODE_FILES: &[(&str, &str)] = &embedded![
@@ -62,6 +66,10 @@ pub(crate) fn node_bundle(nodes: &LocalNodes) -> Result<Bundle, LoadError> {
         ("API_HOST", nodes.api_host.into()),
     ];
     filled(NODE_FILES, &blanks)
+}
+
+pub(crate) fn defaults() -> Result<Bundle, LoadError> {
+    filled(DEFAULT_FILES, &[])
 }
 
 fn filled(files: &[(&str, &str)], blanks: &[(&str, String)]) -> Result<Bundle, LoadError> {

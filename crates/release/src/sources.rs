@@ -69,6 +69,7 @@ impl Sources {
     /// when one edits the output of `openshift-install create manifests`.
     pub fn new(release: Release, config: Vec<Value>, extra: Bundle) -> Result<Self, LoadError> {
         let config = Bundle::generated(config.into_iter().map(|body| (INSTALL_CONFIG.into(), body)))?;
+        let config = config.followed_by(platform::defaults()?);
         let (.., selection) = first_selection(&config, &release)?;
         let config = config.overlaid(extra.included(&selection, Source::Extra));
         let (first_version, first_features, _) = first_selection(&config, &release)?;
@@ -78,6 +79,20 @@ impl Sources {
     /// Adds to the platform release what real local nodes need: DNS and a storage class.
     pub fn with_local_nodes(self, nodes: &platform::LocalNodes) -> Result<Self, LoadError> {
         Ok(Self { platform: self.platform.followed_by(platform::node_bundle(nodes)?), ..self })
+    }
+
+    /// The same cluster with another cluster release.
+    pub fn moved_to(&self, release: Release) -> Self {
+        let Self { platform, config, extra, first_version, first_features, .. } = self;
+        let (first_version, first_features) = (first_version.clone(), first_features.clone());
+        Self {
+            platform: platform.clone(),
+            config: config.clone(),
+            extra: extra.clone(),
+            release,
+            first_version,
+            first_features,
+        }
     }
 
     /// The cluster release.
@@ -99,12 +114,10 @@ impl Sources {
 
     /// The tasks that `selection` makes of the sources.
     pub fn work(&self, selection: Selection) -> Work {
-        let supplanter = Supplanter::new(&self.platform, &selection);
         let tasks = |bundle: &Bundle, source: Source| one_per_object(bundle.included(&selection, source), source);
         let (platform, config) = (tasks(&self.platform, Source::Platform), tasks(&self.config, Source::Config));
         let extra = one_per_object(self.judge_extra(&selection).into_iter().flatten(), Source::Extra);
-        let mut cluster = tasks(&self.release.bundle, Source::Cluster);
-        cluster.retain(|task| supplanter.reason(task.manifest.id()).is_none());
+        let cluster = cluster_tasks(&self.release, &self.platform, &selection);
         let fingerprint = digest::short(&json!([self.release.image(), selection.fingerprint()]));
         Work { selection, fingerprint, platform, config, extra, cluster }
     }
@@ -159,6 +172,14 @@ impl Work {
     pub fn tasks(&self) -> impl Iterator<Item = &Task> {
         [&self.platform, &self.config, &self.extra, &self.cluster].into_iter().flatten()
     }
+}
+
+/// What `selection` takes of `release`, without the supplanted.
+pub(crate) fn cluster_tasks(release: &Release, platform: &Bundle, selection: &Selection) -> Vec<Task> {
+    let supplanter = Supplanter::new(platform, selection);
+    let mut tasks = one_per_object(release.bundle.included(selection, Source::Cluster), Source::Cluster);
+    tasks.retain(|task| supplanter.reason(task.manifest.id()).is_none());
+    tasks
 }
 
 /// Two files may hold one object. Applied in turn they would undo each other for ever, so the later is laid over the

@@ -14,6 +14,7 @@ use jiff::Timestamp;
 
 use self::summary::Summary;
 use crate::graph::Mode;
+use crate::update::{self, Acceptance};
 use crate::{Problem, Release, Work};
 
 /// How far one pass over the work got.
@@ -48,17 +49,47 @@ pub fn announced(
     let mut status = version.status.clone().unwrap_or_default();
     let is_new = status.desired.image != release.image() || !conditions::is_true(&status.conditions, "Progressing");
     let capabilities = work.selection.capabilities();
-    status.desired = release.description();
+    // An update service may have added to the description.
+    if status.desired.image != release.image() {
+        status.desired = release.description();
+    }
     status.observed_generation = version.metadata.generation.unwrap_or_default();
     status.version_hash.clone_from(&work.fingerprint);
     status.capabilities.enabled_capabilities = capabilities.enabled.iter().cloned().collect();
     status.capabilities.known_capabilities = capabilities.known.iter().cloned().collect();
     history::begin(&mut status.history, release, now);
-    request::judge(&mut Editor::new(&mut status.conditions, now), &version.spec, release, capabilities);
+    request::judge(&mut status, &version.spec, capabilities, now);
     if mode == Mode::Reconciling || !is_new {
         return status;
     }
     reported(status, &Progress { mode, total: work.tasks().count(), done: 0, problems: Vec::new() }, now)
+}
+
+/// The status that begins the update to `release`. It is all one write, so a crash leaves the update begun or not.
+pub fn accepted(
+    version: &ClusterVersion,
+    release: &Release,
+    work: &Work,
+    acceptance: &Acceptance,
+    now: Timestamp,
+) -> ClusterVersionStatus {
+    let mut status = announced(version, release, work, Mode::Updating, now);
+    if let Some(entry) = status.history.first_mut() {
+        entry.verified = acceptance.verified;
+        entry.accepted_risks = Some(acceptance.risks.join("\n")).filter(|risks| !risks.is_empty());
+    }
+    // The advice was for the version that is being left.
+    update::advise(&version.spec, &mut status, None, now);
+    status
+}
+
+/// The status of a cluster whose own release cannot be had, for `cause`. None of that release is applied meanwhile.
+pub fn stranded(version: &ClusterVersion, cause: &str, now: Timestamp) -> ClusterVersionStatus {
+    let mut status = version.status.clone().unwrap_or_default();
+    status.observed_generation = version.metadata.generation.unwrap_or_default();
+    let message = format!("The cluster's release is not kept applied, as its stored copy is gone: {cause}");
+    Editor::new(&mut status.conditions, now).set("Failing", true, "UpdatePayloadRetrievalFailed", &message);
+    status
 }
 
 /// The [`announced`] status, after a pass.

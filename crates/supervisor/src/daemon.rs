@@ -4,7 +4,6 @@ use std::io;
 use std::net::Ipv4Addr;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::{OptionFuture, join_all};
@@ -186,7 +185,7 @@ impl Daemon {
                 snapshot.hindrances = hindrances.into_iter().map(|hindrance| hindrance.message).collect();
             });
         };
-        garboard_platform::bootstrap(client, Arc::new(sources), &hindered).await;
+        garboard_platform::bootstrap(client, self.layout.folder.releases(sources), &hindered).await;
         hindered(Vec::new());
         tracing::info!("the platform release is applied");
         self.snapshot.send_modify(|snapshot| snapshot.is_bootstrapped = true);

@@ -9,6 +9,8 @@ use garboard_cluster::Credentials;
 use garboard_host::files::{self, Doing, UNFINISHED};
 use garboard_host::{log, pki, user};
 use garboard_node::machine::Service;
+use garboard_platform::Releases;
+use garboard_release::Sources;
 use serde::de::DeserializeOwned;
 
 use crate::{Error, Kind, Process, Record};
@@ -17,9 +19,10 @@ const RECORD: &str = "garboard.json";
 /// The first file to be made and the last to be removed, so it marks a folder as Garboard's throughout.
 const LOCK: &str = "garboard.lock";
 const INPUTS: &str = "inputs.tar";
+const RELEASES: &str = "accepted-releases";
 const FIRST_START: &str = "etcd.first-start";
 /// Folders that hold nothing but Garboard's files.
-const OWN: [&str; 3] = ["etcd", "pki", "run"];
+const OWN: [&str; 4] = ["etcd", "pki", "run", RELEASES];
 /// Folders in which people may well leave files of their own.
 const SHARED: [&str; 3] = ["auth", "bin", "logs"];
 pub(crate) const CLIENTS: [&str; 2] = ["oc", "kubectl"];
@@ -99,6 +102,11 @@ impl Folder {
 
     pub(crate) fn inputs(&self) -> PathBuf {
         self.root.join(INPUTS)
+    }
+
+    /// The cluster's releases: `installed`, and those that it has been updated to.
+    pub fn releases(&self, installed: Sources) -> Releases {
+        Releases { installed: installed.into(), store: Some(self.root.join(RELEASES)) }
     }
 
     pub(crate) fn etcd(&self) -> PathBuf {

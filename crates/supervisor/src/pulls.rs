@@ -1,7 +1,7 @@
 //! Gives the local nodes the cluster's mirror sets, pull secret and CAs. `docs/pulls.md` has the behaviour.
 //!
 //! ```text
-//! API ─▶ Observed ─▶ Settings ─┬─▶ Layout ─▶ the shared folder ─▶ containerd, kubelet
+//! API ─▶ Observed ─▶ Access ───┬─▶ Layout ─▶ the shared folder ─▶ containerd, kubelet
 //!                              │                                      │
 //!                              └─▶ route ◀── endpoint ◀───────────────┘
 //!                                               └─▶ mirrors, the host's loopback
@@ -9,10 +9,8 @@
 
 mod endpoint;
 mod layout;
-mod observe;
 mod request;
 mod route;
-mod settings;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -24,12 +22,12 @@ use std::time::Duration;
 
 use garboard_cluster::cache::Cache;
 use garboard_cluster::{Backoff, Client};
+use garboard_platform::pulls::{self, Observed};
 use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
 
 use self::endpoint::Endpoint;
 use self::layout::Layout;
-use self::settings::{Observed, Settings};
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(10));
 
@@ -37,8 +35,8 @@ const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_s
 ///
 /// `written` is called whenever the files have been brought up to date.
 pub(crate) async fn serve(client: Client, listener: TcpListener, shared: &Path, written: impl Fn()) {
-    let cache = Cache::new(observe::FEEDS);
-    tokio::join!(observe::feed(client, &cache), follow(&cache, listener, shared, written));
+    let cache = Cache::new(pulls::FEEDS);
+    tokio::join!(pulls::feed(client, &cache), follow(&cache, listener, shared, written));
 }
 
 async fn follow(cache: &Cache<Observed>, listener: TcpListener, shared: &Path, written: impl Fn()) {
@@ -51,7 +49,7 @@ async fn follow(cache: &Cache<Observed>, listener: TcpListener, shared: &Path, w
         loop {
             let is_news = persist(async || {
                 let observed = cache.read().clone();
-                let read = spawn_blocking(move || Settings::read(&observed)).await;
+                let read = spawn_blocking(move || observed.access()).await;
                 let (settings, warnings) = read.map_err(|error| error.to_string())?;
                 warnings.difference(&warned).for_each(|warning| tracing::warn!("{warning}"));
                 warned = warnings;

@@ -90,7 +90,7 @@ impl Run {
             Self::Platform(replica) => {
                 let (folder, component) = replica.start()?;
                 let sources = Inputs::stored(&folder)?.sources(&folder.record()?)?;
-                Ok(garboard_platform::run(&component, &folder.credentials(), sources).await?)
+                Ok(garboard_platform::run(&component, &folder.credentials(), folder.releases(sources)).await?)
             }
             Self::Supervisor { dir, parent } => {
                 process::detach();

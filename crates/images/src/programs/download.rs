@@ -2,19 +2,19 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::net::IpAddr;
 use std::path::Path;
 
-use reqwest::{Client, StatusCode, Url, redirect};
+use reqwest::{Client, StatusCode, Url};
 
 use super::catalog::{Checksum, Package};
 use super::error::Failure;
 use super::limits::Limits;
 use super::{Error, Progress, blocking, checksum};
+use crate::registry::Trust;
+use crate::web::{self, root_cause, without_credentials};
 
 /// Bytes gathered for each trip to a blocking thread.
 const BATCH: usize = 1 << 20;
-const MAX_REDIRECTS: usize = 10;
 
 /// Leaves the package's file at `destination`, with the right checksum if this succeeds.
 pub(super) async fn fetch(
@@ -24,7 +24,9 @@ pub(super) async fn fetch(
     progress: &dyn Progress,
 ) -> Result<(), Failure> {
     let folder = package.folder.clone();
-    let client = blocking(move || client(&folder, limits)).await?.map_err(Failure::Unavailable)?;
+    let client = blocking(move || web::client(&folder, limits.connect, limits.stall, &Trust::default()))
+        .await?
+        .map_err(Failure::Unavailable)?;
     let transfer =
         |file: &str, limit| Transfer { client: &client, url: format!("{}/{file}", package.folder), destination, limit };
 
@@ -50,58 +52,6 @@ pub(super) async fn fetch(
 
 pub(super) fn rejected(package: &Package, problem: String) -> Error {
     Error::BadDownload { url: without_credentials(&format!("{}/{}", package.folder, package.file)), problem }
-}
-
-/// Reads the proxy variables and the system's CAs.
-fn client(folder: &str, limits: Limits) -> Result<Client, String> {
-    // reqwest would panic.
-    if rustls::crypto::CryptoProvider::get_default().is_none() {
-        return Err("cannot set up TLS: this program installed no rustls provider".to_owned());
-    }
-    let builder = Client::builder()
-        .user_agent(concat!("garboard/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(limits.connect)
-        .read_timeout(limits.stall)
-        .redirect(redirect::Policy::custom(|attempt| match redirect_refusal(attempt.previous(), attempt.url()) {
-            Some(refusal) => attempt.error(refusal),
-            None => attempt.follow(),
-        }));
-    // A proxy's loopback is not ours.
-    let builder = if is_loopback(folder) { builder.no_proxy() } else { builder };
-    builder.build().map_err(|error| format!("cannot set up TLS: {} (see SSL_CERT_FILE)", root_cause(&error)))
-}
-
-fn redirect_refusal(previous: &[Url], next: &Url) -> Option<&'static str> {
-    if previous.len() > MAX_REDIRECTS {
-        Some("too many redirects")
-    } else if next.scheme() != "https" && previous.iter().any(|url| url.scheme() == "https") {
-        // A published checksum is only as trustworthy as the connection that brought it.
-        Some("redirected from https to http")
-    } else {
-        None
-    }
-}
-
-fn is_loopback(url: &str) -> bool {
-    let url = Url::parse(url).ok();
-    url.as_ref().and_then(Url::host_str).is_some_and(|host| {
-        host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-    })
-}
-
-fn without_credentials(url: &str) -> String {
-    let Ok(mut url) = Url::parse(url) else { return "an invalid URL".to_owned() };
-    // These fail only for URLs that cannot have credentials.
-    let _ = (url.set_username(""), url.set_password(None));
-    url.into()
-}
-
-/// The outer layers of an HTTP error say only that a request failed.
-fn root_cause(mut error: &dyn std::error::Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
 }
 
 struct Transfer<'a> {
@@ -220,18 +170,5 @@ impl<'a> Bar<'a> {
 impl Drop for Bar<'_> {
     fn drop(&mut self) {
         self.0.progress.finish(self.0.name);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn redirects_are_few_and_never_drop_tls() {
-        let [plain, secure] = ["http://127.0.0.1/", "https://127.0.0.1/"].map(|url| Url::parse(url).unwrap());
-        assert_eq!(redirect_refusal(&[plain.clone(), secure.clone()], &secure), None);
-        assert!(redirect_refusal(&[plain.clone(), secure], &plain).is_some());
-        assert!(redirect_refusal(&vec![plain.clone(); MAX_REDIRECTS + 1], &plain).is_some());
     }
 }

@@ -165,6 +165,13 @@ impl Applier {
         }
     }
 
+    /// The objects that these tasks have deleted and that linger. One that is to be created again has a problem instead.
+    pub(super) fn leaving(&self, tasks: &[Task]) -> Vec<ObjectId> {
+        let lingers =
+            |task: &&Task| self.memos.get(&self.key(task)).is_some_and(|it| it.is_leaving && it.problem.is_none());
+        tasks.iter().filter(lingers).map(|task| task.manifest.id().clone()).collect()
+    }
+
     /// When the first object is due another look.
     pub(super) fn next_due(&self) -> Option<Instant> {
         self.memos.values().filter_map(Memo::due).min()

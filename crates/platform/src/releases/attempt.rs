@@ -17,6 +17,8 @@ pub(super) struct Attempt {
     pub residue: Option<String>,
     pub problem: Option<Problem>,
     pub has_written: bool,
+    /// Whether it has been deleted, and is not gone yet.
+    pub is_leaving: bool,
 }
 
 pub(super) fn gvk(task: &Task) -> GroupVersionKind {
@@ -26,7 +28,13 @@ pub(super) fn gvk(task: &Task) -> GroupVersionKind {
 
 /// Brings one object as near to its manifest as it can be brought now.
 pub(super) async fn attempt(objects: &Objects, task: &Task, residue: Option<&str>, context: &Context) -> Attempt {
-    let mut state = Attempt { version: None, residue: residue.map(String::from), problem: None, has_written: false };
+    let mut state = Attempt {
+        version: None,
+        residue: residue.map(String::from),
+        problem: None,
+        has_written: false,
+        is_leaving: false,
+    };
     let outcome =
         match objects.discover(&gvk(task)).await {
             Ok(Some(kind)) if kind.namespaced && task.manifest.id().namespace.is_empty() => Ok(Some(
@@ -56,6 +64,7 @@ async fn converge(
     let mut live = objects.get(at).await?;
     for _ in 0..MOST_STEPS {
         state.version = live.as_ref().and_then(|live| live["metadata"]["resourceVersion"].as_str()).map(String::from);
+        state.is_leaving = live.as_ref().is_some_and(|live| !live["metadata"]["deletionTimestamp"].is_null());
         let (verb, written) = match apply::next(task, live.as_ref(), state.residue.as_deref(), context) {
             Step::Rest(problem) => return Ok(problem),
             Step::Delete => {

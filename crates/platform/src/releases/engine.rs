@@ -1,29 +1,25 @@
 //! One pass over a cluster: read its wishes, apply what they select, report.
 
 use std::collections::HashSet;
-use std::fmt::Debug;
 use std::sync::Arc;
 
-use garboard_api::config::{ClusterVersion, ClusterVersionStatus, FeatureGate, Proxy};
+use garboard_api::config::{ClusterVersion, ClusterVersionStatus, FeatureGate};
 use garboard_cluster::{ApiError, Client, Health, Reporter};
 use garboard_release::apply::{self, Context, Owner};
 use garboard_release::capability::UnknownName;
 use garboard_release::graph::{self, Mode};
 use garboard_release::status::{self, Progress};
-use garboard_release::{Ledger, LedgerError, Live, NAMESPACE, Problem, Source, Sources, Task, Work};
+use garboard_release::{Ledger, LedgerError, Live, NAMESPACE, Problem, Release, Source, Sources, Task, Work};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Node;
-use kube::api::{ListParams, PostParams};
-use kube::core::ApiResource;
-use kube::{Api, Resource};
-use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::InForce;
 use super::applier::{Applier, Tally};
 use super::ledger::{LEDGER, LedgerStore};
+use super::singletons::Singletons;
+use super::updates::Updates;
 use super::watches::{Change, Target};
+use super::{InForce, Releases};
 
 /// A pass could not be finished.
 #[derive(Debug, thiserror::Error)]
@@ -56,13 +52,16 @@ impl Error {
 struct Start {
     version: Option<ClusterVersion>,
     features: Option<FeatureGate>,
+    sources: Arc<Sources>,
+    /// Why `sources` lacks the cluster release, if it does.
+    stranded: Option<String>,
     work: Work,
     context: Context,
 }
 
 pub(super) struct Engine {
-    client: Client,
-    sources: Arc<Sources>,
+    singletons: Singletons,
+    updates: Updates,
     applier: Applier,
     ledger: Ledger,
     store: LedgerStore,
@@ -71,19 +70,17 @@ pub(super) struct Engine {
     targets: HashSet<Target>,
 }
 
-/// The kinds that [`Engine::start`] reads.
-fn inputs() -> [ApiResource; 3] {
-    [
-        ApiResource::erase::<ClusterVersion>(&()),
-        ApiResource::erase::<FeatureGate>(&()),
-        ApiResource::erase::<Proxy>(&()),
-    ]
-}
-
 impl Engine {
-    pub(super) fn new(client: Client, sources: Arc<Sources>) -> Self {
-        let (applier, store) = (Applier::new(client.clone()), LedgerStore::new(client.clone()));
-        Self { client, sources, applier, ledger: Ledger::default(), store, basis: None, targets: HashSet::new() }
+    pub(super) fn new(client: Client, releases: Releases) -> Self {
+        Self {
+            singletons: Singletons(client.clone()),
+            updates: Updates::new(client.clone(), releases),
+            applier: Applier::new(client.clone()),
+            ledger: Ledger::default(),
+            store: LedgerStore::new(client),
+            basis: None,
+            targets: HashSet::new(),
+        }
     }
 
     /// Applies the foundation alone, and returns what keeps it from being applied.
@@ -109,8 +106,8 @@ impl Engine {
         self.applier.end_pass();
         let is_kept = |task: &&Task| task.source != Source::Extra || !self.ledger.was_created(task.manifest.id());
         let tasks = start.work.tasks().filter(is_kept).filter_map(|task| self.applier.target(task));
-        let inputs = inputs().map(|resource| Target { resource, namespace: None });
-        self.targets = tasks.chain(inputs).chain([LedgerStore::target()]).collect();
+        let inputs = Singletons::kinds().map(|resource| Target { resource, namespace: None });
+        self.targets = tasks.chain(inputs).chain(Updates::watched()).chain([LedgerStore::target()]).collect();
         outcome
     }
 
@@ -120,7 +117,7 @@ impl Engine {
         reporter: &Reporter,
         in_force: &watch::Sender<Option<InForce>>,
     ) -> Result<(), Error> {
-        let Start { work, context, .. } = start;
+        let Start { sources, work, context, .. } = start;
         let foundation = self.apply_foundation(start).await;
         let health = match faults(&foundation).next() {
             Some(fault) => Health::Degraded(fault.message.clone()),
@@ -132,52 +129,82 @@ impl Engine {
             return Ok(());
         };
 
+        if let Some(cause) = &start.stranded {
+            reporter.report(Health::Degraded(format!("The cluster release cannot be had: {cause}")));
+            return self.answer(start, version.clone(), status::stranded(version, cause, Timestamp::now())).await;
+        }
+
         // Capabilities are stored before any object is created under them, so that a crash cannot forget one.
-        let sources = self.sources.clone();
         let announced = status::announced(version, sources.release(), work, context.mode, Timestamp::now());
-        let version = self.write_status(version.clone(), announced).await?;
-        self.write_gates(features, work).await?;
+        let version = self.singletons.write_status(version.clone(), announced).await?;
+        self.singletons.write_gates(features, status::feature_gates(features, sources.release(), work)).await?;
         self.ledger.begin(sources.release(), work);
-        in_force.send_if_modified(|held| {
-            let is_same = |held: &InForce| Arc::ptr_eq(&held.sources, &sources) && held.selection == work.selection;
-            !held
-                .replace(InForce { sources: sources.clone(), selection: work.selection.clone() })
-                .as_ref()
-                .is_some_and(is_same)
-        });
+        in_force.send_if_modified(|held| InForce::replace(held, sources, &work.selection));
         reporter.report(health);
 
         let tallies = [foundation, self.apply_extra(start).await, self.apply_cluster_release(start).await];
+        let readiness = self.updates.readiness(self.applier.leaving(&work.cluster)).await?;
+        let (status, now) = (version.status.clone().unwrap_or_default(), Timestamp::now());
+        let cloud = readiness.awaited_cloud(&status, now);
         let progress = Progress {
             mode: context.mode,
-            total: work.tasks().count(),
+            total: work.tasks().count() + cloud.iter().len(),
             done: tallies.iter().map(|tally| tally.done).sum(),
-            problems: tallies.into_iter().flat_map(|tally| tally.problems).collect(),
+            problems: tallies.into_iter().flat_map(|tally| tally.problems).chain(cloud).collect(),
         };
         if context.mode == Mode::Reconciling || progress.is_complete() {
             self.ledger.complete(work);
         }
         self.store.save(&self.ledger).await?;
-        let reported = status::reported(version.status.clone().unwrap_or_default(), &progress, Timestamp::now());
-        self.write_status(version, reported).await?;
+        let mut status = status::reported(status, &progress, now);
+        readiness.report(&version.spec, &mut status, now);
+        self.answer(start, version, status).await
+    }
+
+    /// Writes `status` with the answers to the spec's wishes for advice and for an update.
+    ///
+    /// This comes last in a pass, so that the ledger knows what the old release had before a new one is accepted.
+    async fn answer(
+        &mut self,
+        start: &Start,
+        version: ClusterVersion,
+        mut status: ClusterVersionStatus,
+    ) -> Result<(), Error> {
+        let now = Timestamp::now();
+        self.updates.advise(&version.spec, &mut status, now);
+        let Some((sources, acceptance)) = self.updates.consider(&version.spec, &mut status, &start.work, now) else {
+            return Ok(self.singletons.write_status(version, status).await.map(drop)?);
+        };
+        let latest = ClusterVersion { status: Some(status), ..version.clone() };
+        let live = Live { version: Some(&latest), features: start.features.as_ref() };
+        let work = sources.work(sources.selection(live, &self.ledger)?);
+        let status = status::accepted(&latest, sources.release(), &work, &acceptance, now);
+        self.singletons.write_status(version, status.clone()).await?;
+        tracing::info!("accepted the update to {}", status.desired.image);
+        self.updates.prune(&status).await;
         Ok(())
     }
 
     async fn start(&mut self) -> Result<Start, Error> {
         self.store.load_once(&mut self.ledger).await?;
-        let (version, features, proxy) = futures::try_join!(
-            self.read::<ClusterVersion>("version"),
-            self.read::<FeatureGate>("cluster"),
-            self.read::<Proxy>("cluster"),
-        )?;
-        let live = Live { version: version.as_ref(), features: features.as_ref() };
-        let work = self.sources.work(self.sources.selection(live, &self.ledger)?);
+        let (version, features, proxy) = self.singletons.read().await?;
         let status = version.as_ref().and_then(|version| version.status.clone()).unwrap_or_default();
+        let image = Some(&*status.desired.image).filter(|image| !image.is_empty()).unwrap_or(self.ledger.release());
+        let (sources, stranded) = match self.updates.in_force(image).await {
+            Ok(sources) => (sources, None),
+            Err(cause) => {
+                let installed = self.updates.installed();
+                let version = status.desired.version.parse().unwrap_or_else(|_| installed.release().version().clone());
+                (Arc::new(installed.moved_to(Release::empty(version))), Some(cause))
+            }
+        };
+        let live = Live { version: version.as_ref(), features: features.as_ref() };
+        let work = sources.work(sources.selection(live, &self.ledger)?);
         let context = Context {
-            mode: Mode::of(&status, &self.ledger, self.sources.release(), &work),
+            mode: Mode::of(&status, &self.ledger, sources.release(), &work),
             owner: version.as_ref().and_then(|version| version.metadata.uid.clone()).map(|uid| Owner { uid }),
             proxy: proxy.and_then(|proxy| proxy.status).unwrap_or_default().into(),
-            has_nodes: self.has_nodes().await?,
+            has_nodes: self.singletons.has_nodes().await?,
         };
         match self.basis.replace((work.fingerprint.clone(), context.clone())) {
             Some((fingerprint, former)) if fingerprint == work.fingerprint => {
@@ -187,7 +214,7 @@ impl Engine {
             }
             _ => self.doubt_all(),
         }
-        Ok(Start { version, features, work, context })
+        Ok(Start { version, features, sources, stranded, work, context })
     }
 
     /// The platform release and the install-config's objects. Nothing in them waits for an update's levels.
@@ -218,53 +245,23 @@ impl Engine {
         self.applier.run(&graph::stages(tasks(), context.mode), context.mode, context, &mut self.ledger).await
     }
 
-    /// A singleton, unless it is missing or on its way out.
-    async fn read<K>(&self, name: &str) -> Result<Option<K>, ApiError>
-    where
-        K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
-    {
-        match Api::<K>::all(self.client.clone()).get(name).await.map_err(ApiError::from) {
-            Err(error) if error.is_not_found() => Ok(None),
-            object => Ok(Some(object?).filter(|object| object.meta().deletion_timestamp.is_none())),
-        }
-    }
-
-    async fn has_nodes(&self) -> Result<bool, ApiError> {
-        let nodes = Api::<Node>::all(self.client.clone()).list_metadata(&ListParams::default().limit(1)).await?;
-        Ok(!nodes.items.is_empty())
-    }
-
-    async fn write_status(
-        &self,
-        mut version: ClusterVersion,
-        status: ClusterVersionStatus,
-    ) -> Result<ClusterVersion, ApiError> {
-        if version.status.as_ref() == Some(&status) {
-            return Ok(version);
-        }
-        version.status = Some(status);
-        Ok(Api::all(self.client.clone()).replace_status("version", &PostParams::default(), &version).await?)
-    }
-
-    async fn write_gates(&self, features: &FeatureGate, work: &Work) -> Result<(), ApiError> {
-        let status = Some(status::feature_gates(features, self.sources.release(), work));
-        if features.status != status {
-            let features = FeatureGate { status, ..features.clone() };
-            Api::<FeatureGate>::all(self.client.clone())
-                .replace_status("cluster", &PostParams::default(), &features)
-                .await?;
-        }
-        Ok(())
-    }
-
     /// Takes in what a watch saw. Returns whether a pass is needed.
     pub(super) fn note(&mut self, change: &Change) -> bool {
         let (group, kind) = match change {
             Change::Object { id, .. } => id.group_kind(),
             Change::Listed { group, kind, .. } => (group.as_str(), kind.as_str()),
         };
-        let is_input = group == "config.openshift.io" && inputs().iter().any(|input| input.kind == kind);
-        self.applier.note(change) | self.store.note(change) | is_input
+        let is_input = group == "config.openshift.io" && Singletons::kinds().iter().any(|input| input.kind == kind);
+        let bears_on_updates = match change {
+            Change::Object { id, .. } => self.updates.note(id),
+            Change::Listed { .. } => Updates::watched().iter().any(|target| target.resource.kind == kind),
+        };
+        self.applier.note(change) | self.store.note(change) | is_input | bears_on_updates
+    }
+
+    /// Returns when something has come from outside the cluster that calls for a pass.
+    pub(super) async fn news(&self) {
+        self.updates.news().await;
     }
 
     pub(super) fn doubt_all(&mut self) {

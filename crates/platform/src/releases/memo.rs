@@ -42,6 +42,7 @@ impl Repairs {
 pub(super) struct Memo {
     pub version: Option<String>,
     pub problem: Option<Problem>,
+    pub is_leaving: bool,
     /// Since when it has had a problem of this reason.
     pub since: Instant,
     retry: Backoff,
@@ -52,7 +53,7 @@ pub(super) struct Memo {
 impl Memo {
     /// The memo after an attempt that ended at `now`.
     pub(super) fn after(old: Option<&Self>, manifest: &Manifest, attempt: Attempt, now: Instant) -> Self {
-        let Attempt { version, problem, has_written, .. } = attempt;
+        let Attempt { version, problem, has_written, is_leaving, .. } = attempt;
         let row = old.and_then(|old| old.repairs).filter(|row| now - row.last < PEACE);
         let repairs = if has_written { Some(Repairs::and_another(row, now)) } else { row };
         let is_contested = repairs.is_some_and(|row| row.count >= HOPELESS_REPAIRS);
@@ -62,7 +63,7 @@ impl Memo {
         let same = old.filter(|old| reason(&old.problem) == reason(&problem));
         let (since, mut retry) = same.map_or((now, RETRY), |old| (old.since, old.retry));
         let due = problem.as_ref().is_some_and(Problem::is_worth_retrying).then(|| now + retry.fail());
-        Self { version, problem, since, retry, due, repairs }
+        Self { version, problem, is_leaving, since, retry, due, repairs }
     }
 
     /// When to look at the object again although nothing more is heard of it.

@@ -1,19 +1,25 @@
 //! The conditions that answer ClusterVersion's spec, whatever the progress.
 
 use garboard_api::conditions::Editor;
-use garboard_api::config::{ClusterVersionSpec, Update};
+use garboard_api::config::{ClusterVersionSpec, ClusterVersionStatus, Release};
+use jiff::Timestamp;
 use uuid::{Uuid, Variant};
 
-use crate::Release;
 use crate::selection::Capabilities;
+use crate::update::{self, ACCEPTED, Target, given};
 
 pub(super) fn judge(
-    conditions: &mut Editor<'_>,
+    status: &mut ClusterVersionStatus,
     spec: &ClusterVersionSpec,
-    release: &Release,
     capabilities: &Capabilities,
+    now: Timestamp,
 ) {
-    match faults(spec, release).join("; ") {
+    let (faults, target) = (faults(spec, status), Target::of(spec, status));
+    if let Some(target) = &target {
+        update::hold(status, &target.image, None, now);
+    }
+    let mut conditions = Editor::new(&mut status.conditions, now);
+    match faults.join("; ") {
         faults if faults.is_empty() => conditions.remove("Invalid"),
         faults => conditions.set(
             "Invalid",
@@ -23,25 +29,9 @@ pub(super) fn judge(
         ),
     }
 
-    match spec.desired_update.as_ref().and_then(|update| given(&update.image)).filter(|image| *image != release.image())
-    {
-        Some(image) => {
-            let version = release.version();
-            let message =
-                format!("Cannot retrieve {image:?}: Garboard does not read release images; {version} stays applied");
-            conditions.set("ReleaseAccepted", false, "RetrievePayload", &message);
-        }
-        None => {
-            let message = format!("Payload loaded version=\"{}\" image=\"{}\"", release.version(), release.image());
-            conditions.set("ReleaseAccepted", true, "PayloadLoaded", &message);
-        }
-    }
-
-    match given(&spec.channel) {
-        None => conditions.set("RetrievedUpdates", false, "NoChannel", "No update channel is set"),
-        Some(_) => {
-            conditions.set("RetrievedUpdates", false, "RemoteFailed", "Garboard does not query an update service")
-        }
+    if target.is_none() {
+        let Release { version, image, .. } = &status.desired;
+        conditions.set(ACCEPTED, true, "PayloadLoaded", &format!("Payload loaded version={version:?} image={image:?}"));
     }
 
     const IMPLICIT: &str = "ImplicitlyEnabledCapabilities";
@@ -56,20 +46,9 @@ pub(super) fn judge(
             &format!("Enabled although not asked for: {names}"),
         ),
     }
-
-    if spec.overrides.iter().any(|entry| entry.unmanaged) {
-        let message = "Overrides keep objects from being updated; remove them from spec.overrides before updating";
-        conditions.set("Upgradeable", false, "ClusterVersionOverrides", message);
-    } else {
-        conditions.remove("Upgradeable");
-    }
 }
 
-fn given(field: &Option<String>) -> Option<&str> {
-    field.as_deref().filter(|text| !text.is_empty())
-}
-
-fn faults(spec: &ClusterVersionSpec, release: &Release) -> Vec<String> {
+fn faults(spec: &ClusterVersionSpec, status: &ClusterVersionStatus) -> Vec<String> {
     let is_v4 = |id: Uuid| id.get_version_num() == 4 && id.get_variant() == Variant::RFC4122;
     let mut faults = Vec::new();
     if !spec.cluster_id.is_empty() && !Uuid::parse_str(&spec.cluster_id).is_ok_and(is_v4) {
@@ -79,16 +58,6 @@ fn faults(spec: &ClusterVersionSpec, release: &Release) -> Vec<String> {
     if given(&spec.upstream).is_some_and(|url| !is_url(url) || url.contains(char::is_whitespace)) {
         faults.push("spec.upstream must be a URL".into());
     }
-    faults.extend(spec.desired_update.as_ref().and_then(|update| unresolvable(update, release)));
+    faults.extend(update::fault(spec, status));
     faults
-}
-
-fn unresolvable(update: &Update, release: &Release) -> Option<String> {
-    match (given(&update.image), given(&update.version)) {
-        (None, None) => Some("spec.desiredUpdate needs a version or an image".into()),
-        (None, Some(version)) if version != release.version().to_string() => {
-            Some(format!("spec.desiredUpdate.version {version:?} is not an available update"))
-        }
-        _ => None,
-    }
 }

@@ -10,7 +10,7 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use futures::TryStreamExt;
-use garboard_images::registry::{Client, Credentials, Error, Repository};
+use garboard_images::registry::{Access, Client, Credentials, Error, Repository};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -18,7 +18,6 @@ use tokio::sync::watch;
 
 use super::request::{Item, Request};
 use super::route::{Fallback, History, route};
-use super::settings::Settings;
 
 const DIGEST_HEADER: &str = "docker-content-digest";
 
@@ -30,13 +29,13 @@ pub(super) struct Endpoint {
 }
 
 struct Upstream {
-    settings: Settings,
+    settings: Access,
     client: Client,
 }
 
 impl Endpoint {
     /// Answers by `settings` from now on. Transfers under way go on.
-    pub fn adopt(&self, settings: Settings) {
+    pub fn adopt(&self, settings: Access) {
         self.upstream.send_replace(Some(Arc::new(Upstream { client: Client::new(settings.trust.clone()), settings })));
     }
 

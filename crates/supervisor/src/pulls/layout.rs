@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use garboard_images::registry::Registry;
+use garboard_images::registry::{Access, Registry};
 
-use super::settings::Settings;
+use super::route::guards;
 
 /// Where the nodes see the folder.
 const ON_NODES: &str = "/etc/garboard/shared";
@@ -23,12 +23,12 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn new(settings: &Settings, endpoint: SocketAddr) -> Self {
+    pub fn new(settings: &Access, endpoint: SocketAddr) -> Self {
         // Wildcards and the host's loopback need `_default`. The rest is also spelt out, for a containerd without it.
         let named = settings.mirrors.registries().chain(settings.auth.registries()).map(Some);
         let folder = |registry: Option<Registry>| {
             let name = registry.as_ref().map_or(ANY_REGISTRY, Registry::as_str).to_owned();
-            (name, hosts_toml(endpoint, settings.guards(registry.as_ref()), !settings.trust.is_empty()))
+            (name, hosts_toml(endpoint, guards(settings, registry.as_ref()), !settings.trust.is_empty()))
         };
         Self {
             auth: settings.auth.reveal(),

@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use garboard_images::registry::{PullKind, Repository};
+use garboard_images::registry::{Access, PullKind, Registry, Repository};
 
 use super::request::Request;
-use super::settings::Settings;
 
 const MOST_REMEMBERED: usize = 4096;
 
@@ -47,7 +46,7 @@ impl History {
     }
 }
 
-pub(super) fn route(settings: &Settings, history: &History, request: &Request) -> Route {
+pub(super) fn route(settings: &Access, history: &History, request: &Request) -> Route {
     let source = &request.repository;
     let mirrors = match request.begins {
         Some(kind) => settings.mirrors.of(source, kind),
@@ -66,10 +65,17 @@ pub(super) fn route(settings: &Settings, history: &History, request: &Request) -
         Fallback::Refuse
     } else if source.registry().is_loopback() {
         Fallback::Relay
-    } else if settings.guards(Some(source.registry())) {
+    } else if guards(settings, Some(source.registry())) {
         Fallback::Redirect
     } else {
         Fallback::Decline
     };
     Route { mirrors, fallback }
+}
+
+/// Whether containerd must ask only the endpoint for `registry`; `None` stands for any that no object names.
+///
+/// containerd knows neither paths nor wildcards, so a forbidden path guards its registry, and a wildcard all.
+pub(super) fn guards(Access { mirrors, .. }: &Access, registry: Option<&Registry>) -> bool {
+    mirrors.forbids_a_wildcard() || registry.is_some_and(|registry| mirrors.forbids_part_of(registry))
 }

@@ -6,11 +6,11 @@ mod serving;
 
 use garboard_api::config::ImageMirrors;
 use garboard_cluster::cache::Key;
+use garboard_images::registry::Access;
 use garboard_pki::{Authority, Key as PrivateKey};
+use garboard_platform::pulls::{NAMESPACE, Observed};
 use jiff::Timestamp;
 use serde_json::{Value, json};
-
-use super::settings::{NAMESPACE, Observed, Settings};
 
 fn key(name: &str) -> Key {
     (NAMESPACE.into(), name.into())
@@ -29,7 +29,15 @@ fn authority(name: &str) -> Authority {
     Authority::new(name, PrivateKey::read_or_generate("").unwrap(), "", Timestamp::now()).unwrap()
 }
 
-impl Observed {
+trait Given {
+    fn by_digest(self, entry: ImageMirrors) -> Self;
+    fn by_tag(self, entry: ImageMirrors) -> Self;
+    fn with_auths(self, auths: Value) -> Self;
+    fn with_bundle(self, name: &str, pem: &str) -> Self;
+    fn settings(&self) -> Access;
+}
+
+impl Given for Observed {
     fn by_digest(mut self, entry: ImageMirrors) -> Self {
         self.digest_sets.insert(key(&format!("set-{}", self.digest_sets.len())), Ok(vec![entry]));
         self
@@ -50,7 +58,7 @@ impl Observed {
         self
     }
 
-    fn settings(&self) -> Settings {
-        Settings::read(self).0
+    fn settings(&self) -> Access {
+        self.access().0
     }
 }

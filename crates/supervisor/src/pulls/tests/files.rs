@@ -65,7 +65,7 @@ fn what_is_bad_is_named_and_costs_only_itself() {
     let mut good = Observed::default().by_tag(allow("a.test", &["m"])).with_bundle("user-ca-bundle", &user);
     good = good.with_bundle("named", &named).with_bundle("unnamed", &unnamed);
     good.trusted_name.insert(key("cluster"), "named".into());
-    let (settings, warnings) = Settings::read(&good);
+    let (settings, warnings) = good.access();
     assert_eq!(warnings, [].into());
     assert_eq!([&user, &named, &unnamed].map(|ca| settings.trust.pem().contains(ca)), [true, true, false]);
 
@@ -73,7 +73,7 @@ fn what_is_bad_is_named_and_costs_only_itself() {
     let mut bad = good.by_tag(allow("../../etc", &["m"])).by_tag(allow("b.test", &["m\"]\n[x"]));
     bad = bad.with_bundle("named", &format!("{damaged}{named}")).with_auths(json!({ "../x": { "auth": "dTpw" } }));
     bad.digest_sets.insert(key("odd"), Err("wrong type".into()));
-    let (despite, warnings) = Settings::read(&bad);
+    let (despite, warnings) = bad.access();
     assert_eq!(despite, settings);
     let objects: Vec<_> = warnings.iter().map(|warning| warning.split([':', ',']).next().unwrap()).collect();
     let expected = [

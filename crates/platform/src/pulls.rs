@@ -1,4 +1,6 @@
-//! Watches the objects that configure pulls.
+//! Watches the objects that configure pulls, for the nodes and for updates.
+
+mod observed;
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -8,20 +10,35 @@ use garboard_api::config::{ImageDigestMirrorSet, ImageMirrors, ImageTagMirrorSet
 use garboard_cluster::Client;
 use garboard_cluster::cache::{Cache, Key, changes};
 use garboard_cluster::watch::Config;
+use garboard_images::registry::Access;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::ListParams;
 use kube::core::DeserializeGuard;
 use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 
-use super::settings::{BUNDLE_KEY, MirrorSet, NAMESPACE, Observed, PULL_SECRET, PULL_SECRET_KEY};
+use self::observed::{BUNDLE_KEY, MirrorSet, PULL_SECRET, PULL_SECRET_KEY};
+pub use self::observed::{NAMESPACE, Observed};
 
-pub(super) const FEEDS: usize = 5;
+/// How many feeds the cache of [`feed`] has.
+pub const FEEDS: usize = 5;
 const POLL: Duration = Duration::from_millis(25);
 const PATIENCE: Duration = Duration::from_secs(20);
 
+/// How the cluster reaches registries now.
+pub(crate) async fn access(client: Client) -> Access {
+    let cache = Cache::new(FEEDS);
+    tokio::select! {
+        () = feed(client, &cache) => {}
+        () = cache.synced() => {}
+    }
+    let (access, warnings) = cache.read().access();
+    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    access
+}
+
 /// Keeps `cache` current, for ever.
-pub(super) async fn feed(client: Client, cache: &Cache<Observed>) {
+pub async fn feed(client: Client, cache: &Cache<Observed>) {
     let digest_set = |set| mirror_set(set, |set: ImageDigestMirrorSet| set.spec.image_digest_mirrors);
     let tag_set = |set| mirror_set(set, |set: ImageTagMirrorSet| set.spec.image_tag_mirrors);
     let trusted_name = |proxy: DeserializeGuard<Proxy>| {

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use garboard_api::config::ImageMirrors;
 use garboard_cluster::cache::Key;
-use garboard_images::registry::{AuthFile, MirrorRule, Mirrors, PullKind, Registry, SourcePolicy, Trust};
+use garboard_images::registry::{Access, AuthFile, MirrorRule, Mirrors, PullKind, SourcePolicy, Trust};
 
-pub(super) const NAMESPACE: &str = "openshift-config";
+/// Where the pull secret and the CA bundles are.
+pub const NAMESPACE: &str = "openshift-config";
 pub(super) const PULL_SECRET: &str = "pull-secret";
 pub(super) const PULL_SECRET_KEY: &str = ".dockerconfigjson";
-pub(super) const USER_BUNDLE: &str = "user-ca-bundle";
+const USER_BUNDLE: &str = "user-ca-bundle";
 pub(super) const BUNDLE_KEY: &str = "ca-bundle.crt";
 
 /// A mirror set's entries, or why it cannot be read.
@@ -17,8 +18,10 @@ pub(super) type MirrorSet = Result<Vec<ImageMirrors>, String>;
 
 /// The parts of the API's objects that matter. It has no `Debug`, which would show the pull secret.
 #[derive(Clone, Default)]
-pub(super) struct Observed {
+pub struct Observed {
+    /// ImageDigestMirrorSets.
     pub digest_sets: BTreeMap<Key, MirrorSet>,
+    /// ImageTagMirrorSets.
     pub tag_sets: BTreeMap<Key, MirrorSet>,
     /// At most one.
     pub pull_secret: BTreeMap<Key, Vec<u8>>,
@@ -28,30 +31,16 @@ pub(super) struct Observed {
     pub bundles: BTreeMap<Key, String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Settings {
-    pub mirrors: Mirrors,
-    pub auth: AuthFile,
-    pub trust: Trust,
-}
-
-impl Settings {
+impl Observed {
     /// All that is usable, with a warning for each thing that is not.
-    pub fn read(observed: &Observed) -> (Self, BTreeSet<String>) {
+    pub fn access(&self) -> (Access, BTreeSet<String>) {
         let mut warnings = BTreeSet::new();
-        let settings = Self {
-            mirrors: mirrors(observed, &mut warnings),
-            auth: auth(observed, &mut warnings),
-            trust: trust(observed, &mut warnings),
+        let access = Access {
+            mirrors: mirrors(self, &mut warnings),
+            auth: auth(self, &mut warnings),
+            trust: trust(self, &mut warnings),
         };
-        (settings, warnings)
-    }
-
-    /// Whether containerd must ask only the endpoint for `registry`; `None` stands for any that no object names.
-    ///
-    /// containerd knows neither paths nor wildcards, so a forbidden path guards its registry, and a wildcard all.
-    pub fn guards(&self, registry: Option<&Registry>) -> bool {
-        self.mirrors.forbids_a_wildcard() || registry.is_some_and(|registry| self.mirrors.forbids_part_of(registry))
+        (access, warnings)
     }
 }
 
