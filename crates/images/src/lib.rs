@@ -1,7 +1,8 @@
-//! Finds, downloads and verifies the programs that a cluster runs, and makes and reads image archives.
+//! Finds, downloads and verifies the programs that a cluster runs, and makes and reads images.
 
 pub mod oci;
 pub mod programs;
 pub mod registry;
 pub mod signature;
 pub mod web;
+pub mod release;

@@ -9,10 +9,10 @@
 //! `rootfs`, `naming` and `platform` decide and do no I/O. Every function here blocks.
 
 mod assemble;
-mod compression;
-mod digest;
+pub(crate) mod compression;
+pub(crate) mod digest;
 mod docker;
-mod documents;
+pub(crate) mod documents;
 mod error;
 mod found;
 mod layout;
@@ -20,7 +20,7 @@ mod libraries;
 mod limits;
 mod naming;
 mod normalize;
-mod platform;
+pub(crate) mod platform;
 mod recipe;
 mod rootfs;
 mod spool;
@@ -33,6 +33,8 @@ pub use error::Error;
 pub use normalize::normalize;
 pub use recipe::Recipe;
 use serde::{Deserialize, Serialize};
+pub(crate) use spool::{Rationed, resolve};
+pub(crate) use writer::header;
 
 /// An image in an archive that has been written.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

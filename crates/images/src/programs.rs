@@ -38,6 +38,7 @@ mod tool;
 mod unpack;
 mod version;
 
+pub(crate) use download::{Bar, Label};
 pub use error::Error;
 pub use finder::Finder;
 pub use found::Programs;

@@ -2,6 +2,7 @@
 //!
 //! Only [`Client`] does I/O.
 
+mod access;
 mod auth;
 mod client;
 mod error;
@@ -9,12 +10,15 @@ mod manifest;
 mod mirrors;
 mod name;
 mod order;
+mod reference;
 mod trust;
 
+pub use access::Access;
 pub use auth::{AuthFile, AuthProblem, Credentials};
 pub use client::{Blob, Client};
 pub use error::Error;
 pub use manifest::Manifest;
 pub use mirrors::{MirrorRule, Mirrors, PullKind, SourcePolicy};
 pub use name::{Digest, NameError, Registry, Repository, Version};
+pub use reference::Reference;
 pub use trust::Trust;

@@ -2,10 +2,10 @@
 
 use std::io::{self, BufReader, Cursor, Read};
 
-pub(super) const BUFFER: usize = 1 << 18;
+pub(crate) const BUFFER: usize = 1 << 18;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Compression {
+pub(crate) enum Compression {
     None,
     Gzip,
     Zstd,
@@ -14,7 +14,7 @@ pub(super) enum Compression {
     Xz,
 }
 
-pub(super) fn decompress<'a>(stream: impl Read + 'a) -> io::Result<(Compression, Box<dyn Read + 'a>)> {
+pub(crate) fn decompress<'a>(stream: impl Read + 'a) -> io::Result<(Compression, Box<dyn Read + 'a>)> {
     let (start, stream) = peek(stream, 10)?;
     let stream = BufReader::with_capacity(BUFFER, stream);
     Ok(match start.as_slice() {
@@ -32,7 +32,7 @@ pub(super) fn decompress<'a>(stream: impl Read + 'a) -> io::Result<(Compression,
 }
 
 /// Up to `length` first bytes, and the stream with them put back.
-pub(super) fn peek(mut stream: impl Read, length: u64) -> io::Result<(Vec<u8>, impl Read)> {
+pub(crate) fn peek(mut stream: impl Read, length: u64) -> io::Result<(Vec<u8>, impl Read)> {
     let mut start = Vec::new();
     stream.by_ref().take(length).read_to_end(&mut start)?;
     Ok((start.clone(), Cursor::new(start).chain(stream)))

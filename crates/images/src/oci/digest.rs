@@ -9,7 +9,7 @@ use sha2::{Digest as _, Sha256};
 /// `sha256:` and 64 lower-case hex digits, and so safe as part of a file name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub(super) struct Digest {
+pub(crate) struct Digest {
     hex: String,
 }
 
@@ -54,7 +54,7 @@ impl From<Digest> for String {
 }
 
 /// Hashes and counts what passes through.
-pub(super) struct Hashing<W> {
+pub(crate) struct Hashing<W> {
     inner: W,
     hasher: Sha256,
     size: u64,

@@ -10,22 +10,22 @@ use serde_json::json;
 use super::digest::Digest;
 use super::platform::Platform;
 
-pub(super) const INDEX: &str = "application/vnd.oci.image.index.v1+json";
-pub(super) const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
-pub(super) const CONFIG: &str = "application/vnd.oci.image.config.v1+json";
-pub(super) const LAYER: &str = "application/vnd.oci.image.layer.v1.tar";
-pub(super) const DOCKER_INDEX: &str = "application/vnd.docker.distribution.manifest.list.v2+json";
-pub(super) const DOCKER_MANIFEST: &str = "application/vnd.docker.distribution.manifest.v2+json";
-pub(super) const DOCKER_CONFIG: &str = "application/vnd.docker.container.image.v1+json";
+pub(crate) const INDEX: &str = "application/vnd.oci.image.index.v1+json";
+pub(crate) const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
+pub(crate) const CONFIG: &str = "application/vnd.oci.image.config.v1+json";
+pub(crate) const LAYER: &str = "application/vnd.oci.image.layer.v1.tar";
+pub(crate) const DOCKER_INDEX: &str = "application/vnd.docker.distribution.manifest.list.v2+json";
+pub(crate) const DOCKER_MANIFEST: &str = "application/vnd.docker.distribution.manifest.v2+json";
+pub(crate) const DOCKER_CONFIG: &str = "application/vnd.docker.container.image.v1+json";
 
 /// Holds a whole name. containerd, Docker and Podman all prefer it to [`REF_NAME`].
-pub(super) const IMAGE_NAME: &str = "io.containerd.image.name";
+pub(crate) const IMAGE_NAME: &str = "io.containerd.image.name";
 /// Holds a whole name or only a tag, as the writer saw fit.
-pub(super) const REF_NAME: &str = "org.opencontainers.image.ref.name";
+pub(crate) const REF_NAME: &str = "org.opencontainers.image.ref.name";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Descriptor {
+pub(crate) struct Descriptor {
     #[serde(default)]
     pub media_type: String,
     pub digest: Digest,
@@ -47,13 +47,13 @@ impl Descriptor {
 }
 
 #[derive(Debug, Deserialize)]
-pub(super) struct Index {
+pub(crate) struct Index {
     #[serde(deserialize_with = "or_empty")]
     pub manifests: Vec<Descriptor>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-pub(super) struct Manifest {
+pub(crate) struct Manifest {
     pub config: Descriptor,
     #[serde(default, deserialize_with = "or_empty")]
     pub layers: Vec<Descriptor>,
@@ -68,14 +68,14 @@ impl Manifest {
 }
 
 #[derive(Debug, Deserialize)]
-pub(super) struct Config {
+pub(crate) struct Config {
     #[serde(flatten)]
     pub platform: Platform,
     pub rootfs: RootFs,
 }
 
 #[derive(Debug, Deserialize)]
-pub(super) struct RootFs {
+pub(crate) struct RootFs {
     /// The digests of the layers, uncompressed.
     #[serde(default, deserialize_with = "or_empty")]
     pub diff_ids: Vec<Digest>,
@@ -84,7 +84,7 @@ pub(super) struct RootFs {
 /// One element of Docker's `manifest.json`. It refers to files by their paths.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-pub(super) struct DockerImage {
+pub(crate) struct DockerImage {
     pub config: String,
     #[serde(default, deserialize_with = "or_empty")]
     pub repo_tags: Vec<String>,

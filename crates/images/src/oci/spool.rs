@@ -50,9 +50,9 @@ pub(super) struct Spool<'a> {
 }
 
 /// Stops the tar reader, which would hold a header of any size in memory.
-struct Rationed<'a, R> {
-    inner: R,
-    ration: &'a Cell<u64>,
+pub(crate) struct Rationed<'a, R> {
+    pub inner: R,
+    pub ration: &'a Cell<u64>,
 }
 
 impl<R: Read> Read for Rationed<'_, R> {
@@ -197,7 +197,7 @@ fn open_tar<'a>(archive: impl Read + 'a) -> Result<impl Read + 'a, Error> {
 }
 
 /// `path` as seen from `folder`, without `.`, `..` or a leading slash.
-fn resolve(folder: &str, path: &str) -> String {
+pub(crate) fn resolve(folder: &str, path: &str) -> String {
     let folder = if path.starts_with('/') { "" } else { folder };
     let mut parts = Vec::new();
     for part in folder.split('/').chain(path.split('/')) {

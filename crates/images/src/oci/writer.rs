@@ -38,7 +38,7 @@ pub(super) fn folder_of(out: &Path) -> &Path {
 }
 
 /// Says nothing of the machine, the user or the time.
-pub(super) fn header(kind: EntryType, mode: u32, size: u64) -> Header {
+pub(crate) fn header(kind: EntryType, mode: u32, size: u64) -> Header {
     let mut header = Header::new_gnu();
     header.set_entry_type(kind);
     header.set_mode(mode);

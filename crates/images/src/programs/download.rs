@@ -148,21 +148,21 @@ impl From<Error> for Setback {
 }
 
 #[derive(Clone, Copy)]
-struct Label<'a> {
-    name: &'a str,
-    progress: &'a dyn Progress,
+pub(crate) struct Label<'a> {
+    pub name: &'a str,
+    pub progress: &'a dyn Progress,
 }
 
 /// Finishes when dropped, so that no failure leaves a bar on the screen.
-struct Bar<'a>(Label<'a>);
+pub(crate) struct Bar<'a>(Label<'a>);
 
 impl<'a> Bar<'a> {
-    fn start(label: Label<'a>, total_bytes: Option<u64>) -> Self {
+    pub fn start(label: Label<'a>, total_bytes: Option<u64>) -> Self {
         label.progress.start(label.name, total_bytes);
         Self(label)
     }
 
-    fn advance(&self, bytes: u64) {
+    pub fn advance(&self, bytes: u64) {
         self.0.progress.advance(self.0.name, bytes);
     }
 }

@@ -3,7 +3,7 @@
 use std::error::Error as StdError;
 use std::io;
 
-use oci_client::errors::{OciDistributionError, OciErrorCode};
+use oci_client::errors::{DigestError, OciDistributionError, OciErrorCode};
 
 /// Why a registry did not deliver. It holds no URL and no body of a reply, either of which may carry a token.
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +20,15 @@ pub enum Error {
     /// There was no answer, or only part of one.
     #[error("the connection failed ({0}); check the registry's address, and that it is running")]
     Unreachable(String),
+    /// Nothing answered in time, as when a firewall drops packets.
+    #[error("the connection failed (timed out); check the registry's address, and the firewall and proxy on the way")]
+    Silent,
+    /// It is overloaded, or failing.
+    #[error("it answered with status {0}; try again later, or look at the registry's own log")]
+    Busy(u16),
+    /// What it sent is not what was asked for.
+    #[error("what it sent is corrupt ({0}); push or mirror the image again")]
+    Corrupt(String),
     /// The answer cannot be used.
     #[error("{0}; look at the registry's own log")]
     BadAnswer(String),
@@ -29,16 +38,24 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the same request may well succeed in a moment.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Busy(_))
+    }
+
     pub(super) fn from_registry(error: OciDistributionError) -> Self {
         use OciDistributionError as Oci;
         use OciErrorCode as Code;
         match error {
             Oci::ServerError { code: 404, .. } => Self::NotFound,
-            Oci::ServerError { code: 403, .. } | Oci::UnauthorizedError { .. } => Self::Denied,
+            Oci::ServerError { code: 401 | 403, .. } | Oci::UnauthorizedError { .. } => Self::Denied,
+            Oci::ServerError { code: code @ (408 | 429 | 500 | 502..=504), .. } => Self::Busy(code),
+            Oci::DigestError(cause) => Self::from_cause(&cause),
             Oci::ServerError { code, .. } => Self::BadAnswer(format!("it answered with status {code}")),
             Oci::RegistryError { envelope, .. } => match envelope.errors.first().map(|error| &error.code) {
                 Some(Code::BlobUnknown | Code::ManifestUnknown | Code::NameUnknown | Code::NotFound) => Self::NotFound,
                 Some(Code::Denied | Code::Unauthorized) => Self::Denied,
+                Some(Code::Toomanyrequests) => Self::Busy(429),
                 Some(code) => Self::BadAnswer(format!("it refused the request as {code:?}")),
                 None => Self::BadAnswer("it refused the request".into()),
             },
@@ -48,12 +65,17 @@ impl Error {
 
     pub(super) fn from_cause(error: &(dyn StdError + 'static)) -> Self {
         let cause = root_cause(error);
-        let is_transport = |error: &(dyn StdError + 'static)| {
-            error.is::<reqwest::Error>() || matches!(error.downcast_ref(), Some(OciDistributionError::RequestError(_)))
-        };
-        match cause.downcast_ref() {
-            Some(rustls::Error::InvalidCertificate(fault)) => Self::Untrusted(fault.to_string()),
-            _ if causes(error).any(is_transport) => Self::Unreachable(cause.to_string()),
+        let transport = causes(error).find_map(|error| match error.downcast_ref() {
+            Some(OciDistributionError::RequestError(error)) => Some(error),
+            _ => error.downcast_ref::<reqwest::Error>(),
+        });
+        match (cause.downcast_ref(), transport) {
+            (Some(rustls::Error::InvalidCertificate(fault)), _) => Self::Untrusted(fault.to_string()),
+            (_, Some(error)) if error.is_connect() && error.is_timeout() => Self::Silent,
+            (_, Some(_)) => Self::Unreachable(cause.to_string()),
+            _ if matches!(cause.downcast_ref(), Some(DigestError::VerificationError { .. })) => {
+                Self::Corrupt(cause.to_string())
+            }
             _ => Self::BadAnswer(cause.to_string()),
         }
     }

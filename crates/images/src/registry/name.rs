@@ -18,7 +18,7 @@ pub struct NameError {
     expected: &'static str,
 }
 
-fn checked(text: &str, is_valid: bool, expected: &'static str) -> Result<String, NameError> {
+pub(super) fn checked(text: &str, is_valid: bool, expected: &'static str) -> Result<String, NameError> {
     if is_valid && text.len() <= LONGEST_NAME {
         return Ok(text.to_owned());
     }
