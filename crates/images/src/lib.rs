@@ -3,6 +3,6 @@
 pub mod oci;
 pub mod programs;
 pub mod registry;
+pub mod release;
 pub mod signature;
 pub mod web;
-pub mod release;

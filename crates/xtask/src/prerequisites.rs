@@ -10,7 +10,13 @@ use crate::{output, run};
 const KUBERNETES_VERSIONS: [&str; 2] = ["1.34", "1.33"];
 
 /// What the tests with nodes run and Garboard does not, each with its Debian package.
-const TEST_PROGRAMS: [(&str, &str); 3] = [("docker-registry", "docker-registry"), ("ip", "iproute2"), ("curl", "curl")];
+const TEST_PROGRAMS: [(&str, &str); 5] = [
+    ("gpg", "gpg"),
+    ("gpg-agent", "gpg-agent"),
+    ("docker-registry", "docker-registry"),
+    ("ip", "iproute2"),
+    ("curl", "curl"),
+];
 
 pub fn install(garboard: &Path) -> Result<()> {
     let is_root = output(Command::new("id").arg("-u"))?.trim() == "0";

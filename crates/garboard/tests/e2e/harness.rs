@@ -3,6 +3,7 @@
 mod cluster;
 mod controller;
 pub mod manifests;
+mod team;
 
 use std::fmt::Debug;
 use std::io::Write;
@@ -14,6 +15,7 @@ pub use cluster::{Background, Cluster};
 pub use controller::Controller;
 pub use garboard_host::process::is_alive;
 use serde_json::Value;
+pub use team::Team;
 
 /// Well under the engine's three-minute resync, so that only a watch can meet it.
 const PATIENCE: Duration = Duration::from_secs(90);

@@ -20,4 +20,5 @@ mod samples;
 mod sccs;
 mod simulated;
 mod updates;
+mod upgrades;
 mod volumes;

@@ -4,6 +4,7 @@ mod certificates;
 mod images;
 mod lifecycle;
 mod network;
+mod upgrade;
 mod workloads;
 mod world;
 

@@ -17,11 +17,6 @@ fn prepared(objects: &[(&str, Value)], extra: &Value) -> Cluster {
     cluster
 }
 
-#[track_caller]
-fn await_condition(cluster: &Cluster, type_: &str, part: &str) -> Value {
-    cluster.await_object("clusterversion version", |version| condition(version, type_).to_string().contains(part))
-}
-
 /// OCPBUGS-33882, with a release of our own; `samples` has it with upstream's.
 #[test]
 fn operators_are_awaited_and_a_capability_enabled_later_goes_level_by_level() {
@@ -40,7 +35,7 @@ fn operators_are_awaited_and_a_capability_enabled_later_goes_level_by_level() {
     let cluster = prepared(&objects, &extra);
 
     cluster.garboard(&[UP, &["--no-wait"]].concat()).run().ok();
-    await_condition(&cluster, "Failing", "ClusterOperatorNotAvailable");
+    cluster.await_condition("Failing", "ClusterOperatorNotAvailable");
     cluster.garboard(&["up", "--timeout", "1s"]).run().fails(1, "Cluster operator first is not available");
     assert!(cluster.get("cm last -n demo").is_object(), "an installation runs all levels at once");
     cluster.report_operator("first", "1.0.0", false);
@@ -54,20 +49,20 @@ fn operators_are_awaited_and_a_capability_enabled_later_goes_level_by_level() {
 
     cluster.enable(&["MachineAPI"]);
     cluster.report_operator("machines", "0.9.0", false);
-    await_condition(&cluster, "Progressing", "waiting on machines");
+    cluster.await_condition("Progressing", "waiting on machines");
     cluster.restart("platform");
     assert_eq!(machine_crds(), 2);
     assert!(cluster.get("cm later -n demo").is_null() && cluster.get("cm obsolete -n demo").is_object());
     cluster.report_operator("machines", "1.0.0", false);
-    await_condition(&cluster, "Progressing", "Cluster version is 1.0.0");
+    cluster.await_condition("Progressing", "Cluster version is 1.0.0");
     assert!(cluster.get("cm later -n demo").is_object() && cluster.get("cm obsolete -n demo").is_null());
 
     cluster.enable(&[]);
-    let version = await_condition(&cluster, "ImplicitlyEnabledCapabilities", "MachineAPI");
+    let version = cluster.await_condition("ImplicitlyEnabledCapabilities", "MachineAPI");
     assert_eq!(version["status"]["capabilities"]["enabledCapabilities"], json!(["Ingress", "MachineAPI"]));
 
     cluster.report_operator("first", "1.0.0", true);
-    await_condition(&cluster, "Progressing", "Error while reconciling 1.0.0: the cluster operator first is degraded");
+    cluster.await_condition("Progressing", "Error while reconciling 1.0.0: the cluster operator first is degraded");
     cluster.oc("delete cm last -n demo").ok();
     cluster.await_object("cm last -n demo", Value::is_object);
 }
@@ -89,9 +84,9 @@ fn overrides_a_new_release_and_a_deleted_cluster_version_lose_nothing() {
     let cluster = prepared(&objects, &overrides);
     cluster.garboard(UP).run().ok();
     assert_eq!(groups.map(|group| cluster.get(&format!("configs.{group} cluster")).is_object()), [false, true]);
-    await_condition(&cluster, "Upgradeable", "ClusterVersionOverrides");
+    cluster.await_condition("Upgradeable", "ClusterVersionOverrides");
 
-    // The folder's copy is where the engine gets its release, so swapping that stands in for an accepted update.
+    // Swapping the folder's copy moves the cluster without a registry; `upgrades` does it with one.
     cluster.garboard(&["down"]).run().ok();
     objects[1].1 = annotated(config_map("demo/component", "new"), CAPABILITY, "NeverHeardOf");
     let files = manifests::release("1.1.0", &objects);
@@ -100,7 +95,7 @@ fn overrides_a_new_release_and_a_deleted_cluster_version_lose_nothing() {
     garboard_host::archive::write(&cluster.dir.join("inputs.tar"), files.chain([config])).unwrap();
     cluster.garboard(UP).run().fails(2, "a different --release");
     cluster.garboard(&["up"]).run().ok();
-    let version = await_condition(&cluster, "ImplicitlyEnabledCapabilities", "NeverHeardOf");
+    let version = cluster.await_condition("ImplicitlyEnabledCapabilities", "NeverHeardOf");
     assert_eq!([0, 1].map(|index| version["status"]["history"][index]["version"].clone()), ["1.1.0", "1.0.0"]);
     assert_eq!(cluster.get("cm component -n demo")["data"]["key"], "new");
 
@@ -127,7 +122,7 @@ fn a_fight_is_slowed_and_reported_and_lost_permissions_come_back() {
         object("config.openshift.io/v1", "Ingress", "cluster", json!({"spec": {"appsDomain": "released.example.com"}}));
     let cluster = prepared(&[("10_a", orphan), ("10_a", ingress)], &namespace("unrelated"));
     cluster.garboard(&[UP, &["--no-wait"]].concat()).run().ok();
-    await_condition(&cluster, "Failing", "UpdatePayloadResourceConflict");
+    cluster.await_condition("Failing", "UpdatePayloadResourceConflict");
     assert!(cluster.writes().iter().filter(|event| event["objectRef"]["name"] == "orphan").count() < 60);
     assert_eq!(cluster.get("ingress.config cluster")["spec"]["appsDomain"], "released.example.com");
 
@@ -147,7 +142,7 @@ fn an_invalid_object_stops_its_own_chain_only_and_up_says_so_at_once() {
         [("10_a", invalid), ("10_a", config_map("default/held", "1")), ("20_b", config_map("default/free", "1"))];
     let cluster = prepared(&objects, &namespace("unrelated"));
     cluster.garboard(UP).run().fails(1, "the cluster cannot become ready");
-    let failing = condition(&await_condition(&cluster, "Failing", "UpdatePayloadResourceInvalid"), "Failing");
+    let failing = condition(&cluster.await_condition("Failing", "UpdatePayloadResourceInvalid"), "Failing");
     assert!(
         failing["message"]
             .as_str()

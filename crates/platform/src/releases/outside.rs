@@ -74,8 +74,7 @@ impl Outside {
             self.store.as_ref().ok_or_else(|| Step::RetrievePayload.refuses("there is no folder to keep it in"))?;
         let fetched = store.fetch(access, &image, &Silent).await;
         let fetched = fetched.map_err(|error| Step::RetrievePayload.refuses(error))?;
-        let pinned = fetched.pinned.to_string();
-        Ok((fetched.payload, pinned.rsplit('@').next().unwrap_or_default().into()))
+        Ok((fetched.payload, fetched.pinned.digest().map(ToString::to_string).unwrap_or_default()))
     }
 
     async fn load(&self, payload: Payload, image: String) -> Result<Arc<Sources>, Refusal> {
