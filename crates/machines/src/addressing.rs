@@ -13,6 +13,9 @@ const MOST_NODES: u32 = 240;
 const MOST_PODS: u32 = 250;
 const UNIQUE_LOCAL: Ipv6Addr = Ipv6Addr::new(0xfd67, 0x6172, 0x626f, 0, 0, 0, 0, 0);
 
+/// The most real nodes that stay clear of [`Addressing::balancers`].
+pub const MOST_BESIDE_BALANCERS: u32 = 128 - FIRST_NODE;
+
 /// The most simulated nodes that a cluster can have.
 pub const MOST_SIMULATED: u32 = 10_000;
 
@@ -92,6 +95,11 @@ impl Addressing {
         nth(self.services, 10.min(self.services.hostmask().to_bits().saturating_sub(1)))
     }
 
+    /// The upper half of the nodes' network, which the local cloud keeps for load balancers.
+    pub fn balancers(&self) -> Ipv4Net {
+        nth_subnet(self.machines, 25, 1)
+    }
+
     /// Whether `address` is a node's, a pod's or a Service's.
     pub fn contains(&self, address: Ipv4Addr) -> bool {
         [self.machines, self.pods, self.services].iter().any(|network| network.contains(&address))
@@ -149,6 +157,8 @@ mod tests {
         assert_eq!((usual.slots(), usual.pods_per_node(), usual.dns()), (240, 250, [172, 30, 0, 10].into()));
         assert_eq!(usual.addresses_of(2)[1].to_string(), "fd67:6172:626f::ad0:70c/120");
         assert!(usual.node(usual.slots() - 1) < usual.machines.broadcast());
+        assert_eq!(usual.balancers(), net("10.208.7.128/25"));
+        assert_eq!(usual.node(MOST_BESIDE_BALANCERS), usual.balancers().network());
         let tiny = addressing("10.0.0.0/26", 28, "10.1.0.0/29");
         assert_eq!((tiny.slots(), tiny.pods_per_node(), tiny.dns()), (4, 13, [10, 1, 0, 6].into()));
     }
