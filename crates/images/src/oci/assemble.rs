@@ -18,6 +18,18 @@ const EPOCH: &str = "1970-01-01T00:00:00Z";
 
 /// Writes an archive of one image to `out`, atomically. The same files give the same bytes.
 pub fn assemble(recipe: &Recipe, out: &Path) -> Result<Image, Error> {
+    write(recipe, out, |_| {})
+}
+
+/// As [`assemble`], but the image is also called `REPOSITORY@DIGEST`. Gives that name.
+pub fn assemble_pinned(recipe: &Recipe, out: &Path) -> Result<String, Error> {
+    let name = naming::tagged(recipe.name)?;
+    let image =
+        write(recipe, out, |image| image.names.push(name.clone_with_digest(image.descriptor.digest.to_string())))?;
+    Ok(name.clone_with_digest(image.digest).whole())
+}
+
+fn write(recipe: &Recipe, out: &Path, add_names: impl FnOnce(&mut Listed)) -> Result<Image, Error> {
     let name = naming::tagged(recipe.name)?;
     let libraries: Result<Vec<_>, _> = recipe.programs.iter().map(|(file, _)| libraries::needed_by(file)).collect();
     let tree = rootfs::plan(recipe, &libraries?.concat())?;
@@ -31,7 +43,8 @@ pub fn assemble(recipe: &Recipe, out: &Path) -> Result<Image, Error> {
     writer.blob(&manifest.config, config_bytes.as_slice())?;
     writer.blob(&descriptor, manifest_bytes.as_slice())?;
 
-    let image = Listed { names: vec![name], descriptor, manifest };
+    let mut image = Listed { names: vec![name], descriptor, manifest };
+    add_names(&mut image);
     writer.finish(std::slice::from_ref(&image))?;
     Ok(image.summary())
 }

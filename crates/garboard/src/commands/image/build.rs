@@ -4,20 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use garboard_images::oci::{self, Image, Recipe};
+use garboard_images::oci::{self, Image, OwnImage};
 use serde::Serialize;
 
 use crate::output::{self, Output};
 
-const DEFAULT_NAME: &str = concat!("garboard.local/garboard:", env!("CARGO_PKG_VERSION"));
-const PROGRAM: &str = "/usr/bin/garboard";
-/// A number, so that the kubelet can tell that it is not root.
-const USER: &str = "65532:65532";
-
 #[derive(Args)]
 pub struct Build {
     /// The image's name.
-    #[arg(long, short = 't', value_name = "NAME", default_value = DEFAULT_NAME)]
+    #[arg(long, short = 't', value_name = "NAME", default_value = OwnImage::NAME)]
     tag: String,
     /// The archive to write, replacing any that exists.
     #[arg(long, value_name = "FILE", default_value = "garboard-image.tar")]
@@ -46,6 +41,5 @@ impl Build {
 
 fn assemble(name: &str, to: &Path) -> Result<Image> {
     let binary = std::env::current_exe().map_err(|cause| anyhow!("cannot find Garboard's own binary: {cause}"))?;
-    let recipe = Recipe { name, programs: &[(&binary, PROGRAM)], links: &[], entrypoint: &[PROGRAM], user: USER };
-    Ok(oci::assemble(&recipe, to)?)
+    Ok(oci::assemble(&OwnImage::of(&binary).recipe(name), to)?)
 }
