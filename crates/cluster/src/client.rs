@@ -21,8 +21,10 @@ pub async fn connect(path: &Path) -> Result<Client, ConnectError> {
     let kubeconfig = Kubeconfig::read_from(path).map_err(|error| fault(&error))?;
     let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
     let mut config = config.map_err(|error| fault(&error))?;
-    if matches!(config.cluster_url.host(), Some("127.0.0.1" | "localhost" | "[::1]")) {
-        // HTTPS_PROXY is picked up whatever the address, and no proxy can reach this machine's loopback.
+    let is_local =
+        |host: &str| matches!(host, "127.0.0.1" | "localhost" | "[::1]") || host.ends_with(".garboard.internal");
+    if config.cluster_url.host().is_some_and(is_local) {
+        // HTTPS_PROXY is picked up whatever the address, and no proxy can reach a local cluster.
         config.proxy_url = None;
     }
     config.connect_timeout = Some(Duration::from_secs(5));

@@ -21,4 +21,4 @@ pub use keep::{keep, keep_in};
 pub use kube::Client;
 pub use objects::{Kind, Location, Objects};
 pub use operator::Health;
-pub use serving::{ClientTrust, Peer, Server};
+pub use serving::{ClientTrust, Peer, Server, serve_mutual};

@@ -4,6 +4,7 @@
 //! renews it as it ages, so renewal takes no agreement and does not change what the API server has to trust.
 
 mod clients;
+mod mutual;
 
 use std::error::Error;
 use std::io;
@@ -32,10 +33,13 @@ use tokio_rustls::server::TlsStream;
 
 use self::clients::KeyHolders;
 pub use self::clients::{ClientTrust, Peer};
+pub use self::mutual::serve_mutual;
 use crate::{ApiError, Backoff, RunError, watch};
 
 const RENEWAL_CHECK: Duration = Duration::from_secs(3600);
 const HANDSHAKE: Duration = Duration::from_secs(10);
+/// Each takes a descriptor, and strangers decide how many there are.
+const MOST_HANDSHAKES: usize = 512;
 const RETRY: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
 
 /// One replica's HTTPS server.
@@ -193,7 +197,7 @@ impl axum::serve::Listener for Listener {
                         return connection;
                     }
                 }
-                accepted = self.socket.accept() => {
+                accepted = self.socket.accept(), if self.handshakes.len() < MOST_HANDSHAKES => {
                     let config = self.config.borrow().clone();
                     let (Ok((stream, peer)), Some(config)) = (accepted, config) else {
                         // Out of descriptors, most likely.

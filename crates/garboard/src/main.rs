@@ -61,7 +61,9 @@ fn main() -> ExitCode {
 
 fn is_bad_input(error: &anyhow::Error) -> bool {
     use garboard_images::programs::Error as Programs;
+    use garboard_node::cloud::Error as Cloud;
     error.is::<BadInput>()
+        || matches!(error.downcast_ref(), Some(Cloud::Connect(_) | Cloud::Config(_)))
         || error.downcast_ref().is_some_and(garboard_supervisor::Error::is_bad_input)
         || error.downcast_ref().is_some_and(garboard_images::oci::Error::is_bad_input)
         || matches!(error.downcast_ref(), Some(Programs::UnsupportedKubernetes { .. } | Programs::Setting { .. }))

@@ -97,6 +97,14 @@ impl Netlink {
         self.0.route().add(route(to).gateway(gateway).build()).replace().execute().await.map_err(plain)
     }
 
+    /// Removes the route to `to`, if there is one.
+    pub async fn unroute(&self, to: Ipv4Net) -> io::Result<()> {
+        match self.0.route().del(route(to).build()).execute().await.map_err(plain) {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::SRCH) => Ok(()),
+            other => other,
+        }
+    }
+
     /// Refuses what is for `to`, unless a narrower route takes it.
     pub async fn refuse(&self, to: Ipv4Net) -> io::Result<()> {
         self.0.route().add(route(to).kind(RouteType::Unreachable).build()).execute().await.map_err(plain)

@@ -1,5 +1,6 @@
-//! Local nodes, real and simulated.
+//! Local nodes, real and simulated, and their cloud controller.
 
+pub mod cloud;
 pub mod machine;
 mod queue;
 pub mod simulated;

@@ -33,7 +33,7 @@ pub use self::report::{Report, Service};
 pub use self::runtime::runtime;
 pub use self::services::services;
 
-/// The image of a pod's sandbox.
+/// The tag of the image of a pod's sandbox. Nodes run it by digest.
 pub const PAUSE_IMAGE: &str = "garboard.local/busybox:local";
 
 /// The API server's name, on nodes and in its certificate.
@@ -46,6 +46,19 @@ pub const FRUGAL_GO: (&str, &str) = ("GOGC", "35");
 pub const MIRROR_PORT: u16 = 5000;
 
 /// All that a node is told, in the file [`DESCRIPTION`] of its mailbox.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Description {
+    /// What it is made of.
+    #[serde(flatten)]
+    pub machine: Machine,
+    /// The image of its pods' sandboxes.
+    pub sandbox_image: String,
+    /// Whether it is an instance of the local cloud.
+    pub has_cloud: bool,
+}
+
+/// A node's place, programs and folders.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Machine {
@@ -83,7 +96,7 @@ pub struct Folders {
     pub cni_plugins: PathBuf,
 }
 
-impl Machine {
+impl Description {
     fn read(mailbox: &Path) -> Result<Self, Error> {
         serde_json::from_slice(&files::read(&mailbox.join(DESCRIPTION), 1 << 20)?)
             .map_err(failed("read its description"))

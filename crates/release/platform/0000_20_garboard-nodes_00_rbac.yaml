@@ -7,7 +7,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: User, name: "system:kube-apiserver"}
 ---
-# The supervisor gives its nodes their role, and clears away those that it has removed.
+# The supervisor gives its nodes their role, reports those that it has stopped, and clears away those that it has removed.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -19,6 +19,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, delete]
+  - apiGroups: [""]
+    resources: [nodes/status, pods/status]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

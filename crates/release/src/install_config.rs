@@ -169,6 +169,11 @@ impl InstallConfig {
             .any(|network| network.addr().is_ipv6())
     }
 
+    /// Whether the platform is `external` and named `garboard`.
+    pub fn has_local_cloud(&self) -> bool {
+        self.settings.platform.is_local_cloud()
+    }
+
     /// The one or two service networks, in the file's order.
     pub fn service_networks(&self) -> &[IpNet] {
         &self.settings.networks.service
@@ -202,12 +207,13 @@ impl Settings {
         let domain = written.domain.check()?;
         let (kind, section) = platform::choose(written.platform)?;
         let networks = written.networking.check(kind, warnings)?;
+        let (pools, features) = (written.pools.check()?, written.features.check()?);
         Ok(Self {
             domain,
-            pools: written.pools.check()?,
-            features: written.features.check()?,
+            pools,
             mirrors: written.mirrors.check(warnings),
-            platform: section.check(kind, &networks.machine)?,
+            platform: section.check(kind, &networks.machine)?.with_needs_met(&features)?,
+            features,
             networks,
             proxy: written.proxy.check()?,
             pull_secret: written.pull_secret.map(secrets::pull_secret).transpose()?,

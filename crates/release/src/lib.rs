@@ -36,7 +36,7 @@ pub use ledger::{Ledger, LedgerError};
 pub use manifest::{Manifest, ObjectId};
 pub use payload::{Payload, Release};
 pub use plan::Plan;
-pub use platform::{LocalNodes, NAMESPACE, VERSION};
+pub use platform::{LocalNodes, NAMESPACE, NodeWorkloads, VERSION};
 pub use problem::{Problem, Reason};
 pub use selection::{Profile, Selection};
 pub use sources::{Live, Source, Sources, Task, Work};

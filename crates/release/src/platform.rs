@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddrV4};
 use garboard_api::security;
 use serde_json::{Value, json};
 
+use crate::Image;
 use crate::bundle::{Bundle, File, LoadError};
 
 /// The version of Garboard, and so of the platform release.
@@ -44,7 +45,23 @@ const NODE_FILES: &[(&str, &str)] = &embedded![
     "0000_20_garboard-storage_00_class.yaml",
 ];
 
+/// What only a cluster on the local cloud gets.
+const LOCAL_CLOUD_FILES: &[(&str, &str)] = &embedded!["0000_20_garboard-local-cloud_00_rbac.yaml"];
+
 /// What the system workloads of real local nodes have to be told.
+#[derive(Clone, Debug)]
+pub struct NodeWorkloads {
+    /// The address of the DNS Service.
+    pub dns_address: Ipv4Addr,
+    /// CoreDNS.
+    pub dns_image: Image,
+    /// Where nodes reach the API server.
+    pub api_address: SocketAddrV4,
+    /// A name in its certificate.
+    pub api_host: &'static str,
+}
+
+/// As [`NodeWorkloads`], for a caller without an image table. Garboard itself has one.
 #[derive(Clone, Copy, Debug)]
 pub struct LocalNodes {
     /// The address of the DNS Service.
@@ -57,19 +74,33 @@ pub struct LocalNodes {
     pub api_host: &'static str,
 }
 
+impl NodeWorkloads {
+    pub(crate) fn bundle(&self) -> Result<Bundle, LoadError> {
+        node_files(self.dns_address, self.dns_image.as_str(), self.api_address, self.api_host)
+    }
+}
+
 pub(crate) fn node_bundle(nodes: &LocalNodes) -> Result<Bundle, LoadError> {
+    node_files(nodes.dns_address, nodes.dns_image, nodes.api_address, nodes.api_host)
+}
+
+fn node_files(dns: Ipv4Addr, dns_image: &str, api: SocketAddrV4, api_host: &str) -> Result<Bundle, LoadError> {
     let blanks = [
-        ("DNS_ADDRESS", nodes.dns_address.to_string()),
-        ("DNS_IMAGE", nodes.dns_image.into()),
-        ("API_ADDRESS", nodes.api_address.ip().to_string()),
-        ("API_PORT", nodes.api_address.port().to_string()),
-        ("API_HOST", nodes.api_host.into()),
+        ("DNS_ADDRESS", dns.to_string()),
+        ("DNS_IMAGE", dns_image.into()),
+        ("API_ADDRESS", api.ip().to_string()),
+        ("API_PORT", api.port().to_string()),
+        ("API_HOST", api_host.into()),
     ];
     filled(NODE_FILES, &blanks)
 }
 
 pub(crate) fn defaults() -> Result<Bundle, LoadError> {
     filled(DEFAULT_FILES, &[])
+}
+
+pub(crate) fn local_cloud_bundle() -> Result<Bundle, LoadError> {
+    filled(LOCAL_CLOUD_FILES, &[])
 }
 
 fn filled(files: &[(&str, &str)], blanks: &[(&str, String)]) -> Result<Bundle, LoadError> {

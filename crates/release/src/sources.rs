@@ -95,6 +95,16 @@ impl Sources {
         }
     }
 
+    /// The same, with images from a release's table.
+    pub fn with_node_workloads(self, workloads: &platform::NodeWorkloads) -> Result<Self, LoadError> {
+        Ok(Self { platform: self.platform.followed_by(workloads.bundle()?), ..self })
+    }
+
+    /// Adds to the platform release the identities of the local cloud.
+    pub fn with_local_cloud(self) -> Result<Self, LoadError> {
+        Ok(Self { platform: self.platform.followed_by(platform::local_cloud_bundle()?), ..self })
+    }
+
     /// The cluster release.
     pub fn release(&self) -> &Release {
         &self.release

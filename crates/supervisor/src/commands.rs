@@ -60,6 +60,8 @@ pub(crate) struct Layout {
     pub ports: Ports,
     pub networks: Networks,
     pub certificate_seconds: Option<u64>,
+    /// Whether the platform is the local cloud.
+    pub has_cloud: bool,
 }
 
 #[derive(Default)]

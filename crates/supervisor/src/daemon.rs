@@ -20,11 +20,12 @@ use tokio::sync::watch;
 use crate::commands::{Layout, Ports};
 use crate::folder::read_json;
 use crate::networks::Networks;
+use crate::nodes::cloud::Keys;
 use crate::nodes::{self, Footprint, Ground, Shared};
 use crate::probe::Probe;
 use crate::roster::Roster;
 use crate::snapshot::Snapshot;
-use crate::{Error, Folder, Inputs, Process, Record, credentials};
+use crate::{Error, Folder, ImageStore, Inputs, Process, Record, credentials};
 
 /// Apart from the range of API servers, whose ports are free while their clusters are stopped.
 const PRIVATE_PORTS: Range<u16> = 25000..30000;
@@ -38,13 +39,15 @@ pub async fn supervise(folder: Folder) -> Result<(), Error> {
     let _lock = Lock::try_take(&folder.supervisor_lock())?.map_err(|holder| Error::Busy(holder.pid))?;
     let listener = Listener::bind(&folder.supervisor_socket())?;
     let record = folder.record()?;
+    let config = Inputs::stored(&folder)?.config(&record.name)?;
     let layout = Layout {
         programs: read_json(&folder.programs())?,
         ports: Ports {
             api: record.api_port,
             others: ports::pick(PRIVATE_PORTS).ok_or(Error::NoFreePort(PRIVATE_PORTS.start, PRIVATE_PORTS.end))?,
         },
-        networks: Networks::of(&Inputs::stored(&folder)?.config(&record.name)?, &record),
+        networks: Networks::of(&config, &record),
+        has_cloud: config.has_local_cloud(),
         certificate_seconds: record.certificate_seconds,
         folder,
     };
@@ -99,7 +102,9 @@ impl Daemon {
     async fn run(&self, termination: impl Future<Output = ()>) -> Result<(), Error> {
         let mut termination = std::pin::pin!(termination);
         loop {
+            let has_system_images = self.snapshot.borrow().has_system_images;
             self.snapshot.send_replace(Snapshot {
+                has_system_images,
                 version: garboard_release::VERSION.into(),
                 without_limits: self.ground.as_ref().and_then(Ground::without_limits),
                 without_ipv6: self.layout.networks.lacks_ipv6,
@@ -134,7 +139,12 @@ impl Daemon {
     }
 
     fn ensure_credentials(&self) -> Result<String, Error> {
-        credentials::ensure(&self.layout.folder, &self.record, &self.layout.networks.services, Timestamp::now())
+        let (Layout { folder, networks, has_cloud, .. }, now) = (&self.layout, Timestamp::now());
+        let mut certificates = credentials::ensure(folder, &self.record, &networks.services, now)?;
+        if *has_cloud {
+            certificates += &Keys::ensure(folder, &self.record, now)?.certificates();
+        }
+        Ok(certificates)
     }
 
     async fn await_reissue(&self, certificates: &str) {
@@ -155,6 +165,7 @@ impl Daemon {
     /// A `platform` that stays unready may have lost its permissions, which only bootstrap can give back.
     async fn keep_bootstrapped(&self) -> Result<(), Error> {
         let is_ready = |snapshot: &Snapshot| snapshot.is_ready(Process::Platform);
+        self.assemble_images().await?;
         self.bootstrap().await?;
         loop {
             self.until(|snapshot| !is_ready(snapshot)).await;
@@ -162,6 +173,17 @@ impl Daemon {
                 self.bootstrap().await?;
             }
         }
+    }
+
+    /// The releases name them by digest, so they come first, while the API server starts. Only once, since the
+    /// programs on disk may have been replaced by the time that certificates are reissued.
+    async fn assemble_images(&self) -> Result<(), Error> {
+        if !self.snapshot.borrow().has_system_images {
+            let programs = self.ground.as_ref().map(|ground| ground.programs.clone());
+            ImageStore::of(&self.layout.folder).ensure_system_images(programs, self.layout.has_cloud).await?;
+            self.snapshot.send_modify(|snapshot| snapshot.has_system_images = true);
+        }
+        Ok(())
     }
 
     async fn bootstrap(&self) -> Result<(), Error> {

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use garboard_cluster::Credentials;
 use garboard_host::files::{self, Doing, UNFINISHED};
-use garboard_host::{log, pki, user};
+use garboard_host::{FileError, log, pki, user};
 use garboard_node::machine::Service;
 use garboard_platform::Releases;
 use garboard_release::Sources;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Kind, Process, Record};
 
@@ -20,6 +21,7 @@ const RECORD: &str = "garboard.json";
 const LOCK: &str = "garboard.lock";
 const INPUTS: &str = "inputs.tar";
 const RELEASES: &str = "accepted-releases";
+const BALANCERS: &str = "load-balancers.json";
 const FIRST_START: &str = "etcd.first-start";
 /// Folders that hold nothing but Garboard's files.
 const OWN: [&str; 4] = ["etcd", "pki", "run", RELEASES];
@@ -37,7 +39,7 @@ pub struct Folder {
 pub(crate) enum Content {
     /// Nothing, or what an interrupted creation left.
     Nothing,
-    Cluster(Record),
+    Cluster(Box<Record>),
 }
 
 /// What deleting a cluster left.
@@ -109,6 +111,10 @@ impl Folder {
         Releases { installed: installed.into(), store: Some(self.root.join(RELEASES)) }
     }
 
+    pub(crate) fn balancers(&self) -> PathBuf {
+        self.root.join(BALANCERS)
+    }
+
     pub(crate) fn etcd(&self) -> PathBuf {
         self.root.join("etcd")
     }
@@ -152,7 +158,7 @@ impl Folder {
     /// The record of the cluster that must be here.
     pub fn record(&self) -> Result<Record, Error> {
         match self.content()? {
-            Content::Cluster(record) => Ok(record),
+            Content::Cluster(record) => Ok(*record),
             Content::Nothing => Err(Error::NoCluster(self.root.clone())),
         }
     }
@@ -165,7 +171,7 @@ impl Folder {
             if self.root.is_dir() { files::names(&self.root)? } else { return Err(Error::Foreign(self.root.clone())) };
         let has = |name: &str| names.iter().any(|present| present == name);
         if has(RECORD) {
-            Record::read(&self.record_file()).map(Content::Cluster)
+            Record::read(&self.record_file()).map(Box::new).map(Content::Cluster)
         } else if has(LOCK) && has("etcd") {
             Err(Error::Damaged { path: self.record_file(), cause: "it is missing".into() })
         } else if has(LOCK) || names.iter().all(|name| name == "lost+found") {
@@ -202,7 +208,7 @@ impl Folder {
     /// Removes Garboard's files, and the folder itself if it is `ours_to_remove` and nothing else is in it.
     pub(crate) fn remove(&self, ours_to_remove: bool) -> Result<Removal, Error> {
         // The record goes first: half a cluster must not be resumed.
-        let mut paths = Vec::from([RECORD, INPUTS, FIRST_START].map(|name| self.root.join(name)));
+        let mut paths = Vec::from([RECORD, INPUTS, FIRST_START, BALANCERS].map(|name| self.root.join(name)));
         paths.extend([self.kubeconfig(), self.developer_kubeconfig()]);
         paths.extend(paths.clone().iter().map(|path| path.with_added_extension(&UNFINISHED[1..])));
         paths.extend(self.node_folders());
@@ -232,6 +238,35 @@ impl Folder {
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
     let damaged = |error: serde_json::Error| Error::Damaged { path: path.into(), cause: error.to_string() };
     serde_json::from_slice(&files::read(path, 1 << 20)?).map_err(damaged)
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+/// Reads a file whose format is at most `known`. One that is missing reads as the default.
+pub(crate) fn read_versioned<T: DeserializeOwned + Default>(path: &Path, known: u32) -> Result<T, Error> {
+    match read_json(path) {
+        Ok(Versioned { format: found, content: () }) if found > known => {
+            Err(Error::NewerFormat { path: path.into(), found, known })
+        }
+        Ok(_) => read_json(path),
+        Err(Error::File(error)) if error.is_not_found() => Ok(T::default()),
+        Err(error) => Err(error),
+    }
+}
+
+/// Has `write` store what [`read_versioned`] reads.
+pub(crate) fn write_versioned(
+    path: &Path,
+    format: u32,
+    content: &impl Serialize,
+    write: fn(&Path, &[u8]) -> Result<(), FileError>,
+) -> Result<(), Error> {
+    Ok(write(path, format!("{:#}\n", serde_json::json!(Versioned { format, content })).as_bytes())?)
 }
 
 /// The API server names them like `audit-2027-01-31T10-20-30.456.log`.

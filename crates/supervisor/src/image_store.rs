@@ -1,5 +1,8 @@
 //! The image archives that every real node of a cluster imports, whenever it joins.
 
+mod system;
+pub(crate) mod table;
+
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -7,18 +10,12 @@ use std::time::Duration;
 
 use garboard_host::files::{self, Doing};
 use garboard_host::{lock, process, user};
-use garboard_images::oci::{self, Image, Recipe};
-use garboard_images::programs::{NodeProgram, NodePrograms};
-use garboard_node::machine::PAUSE_IMAGE;
+use garboard_images::oci::{self, Image};
 use jiff::Timestamp;
 
 use crate::roster::Kind;
 use crate::{Error, Folder, nodes};
 
-pub(crate) const DNS_IMAGE: &str = "garboard.local/coredns:local";
-
-/// A shell that waits for a child also collects the orphans of a pod that shares its processes.
-const PAUSE: [&str; 3] = ["/bin/sh", "-c", "trap exit TERM; while :; do sleep 86400 & wait; done"];
 /// How long a node may go without answering, as while it reboots.
 const SILENCE: Duration = Duration::from_secs(60);
 
@@ -29,38 +26,6 @@ impl ImageStore {
     /// The store of the cluster in `folder`.
     pub fn of(folder: &Folder) -> Self {
         Self(folder.clone())
-    }
-
-    /// Assembles the images that a cluster cannot start without, unless they are there for these programs.
-    pub(crate) async fn ensure_system_images(self, programs: NodePrograms) -> Result<(), Error> {
-        let applets = process::run(programs.path(NodeProgram::Busybox), &["--list"], "").await;
-        let applets = applets.map_err(Error::system("assemble the system images"))?;
-        let assemble = move || {
-            let links = applets.lines().filter(|applet| *applet != "busybox");
-            let links: Vec<_> = links.map(|applet| (format!("/bin/{applet}"), "busybox".into())).collect();
-            let busybox = [(programs.path(NodeProgram::Busybox), "/bin/busybox")];
-            let coredns = [(programs.path(NodeProgram::Coredns), "/usr/bin/coredns")];
-            let user = "65535";
-            self.ensure(
-                "busybox",
-                &Recipe { name: PAUSE_IMAGE, programs: &busybox, links: &links, entrypoint: &PAUSE, user },
-            )?;
-            self.ensure(
-                "coredns",
-                &Recipe { name: DNS_IMAGE, programs: &coredns, links: &[], entrypoint: &["/usr/bin/coredns"], user },
-            )
-        };
-        tokio::task::spawn_blocking(assemble).await.map_err(Error::system("assemble the system images"))?
-    }
-
-    fn ensure(&self, subject: &str, recipe: &Recipe<'_>) -> Result<(), Error> {
-        let name = format!("0.{}-{subject}.tar", recipe.fingerprint());
-        let path = self.0.images().join(&name);
-        if !path.exists() {
-            oci::assemble(recipe, &path)?;
-            user::inherit_owner(&path);
-        }
-        self.drop_replaced_by(&name)
     }
 
     /// Stores the images of a user's archive, and returns once every running node has them.
@@ -88,7 +53,8 @@ impl ImageStore {
         std::fs::rename(&draft, &path).doing("write", &path)?;
         user::inherit_owner(&path);
 
-        let nodes = roster.real.iter().map(|slot| self.await_import(Kind::Real.name(*slot), &name));
+        let nodes =
+            roster.real.difference(&roster.stopped).map(|slot| self.await_import(Kind::Real.name(*slot), &name));
         if let Err(error) = futures::future::try_join_all(nodes).await {
             files::remove(&path)?;
             return Err(error);

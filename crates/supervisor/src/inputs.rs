@@ -8,9 +8,9 @@ use garboard_host::files::{self, Limits};
 use garboard_host::{FileError, archive};
 use garboard_node::machine::API_HOST;
 use garboard_release::install_config::InstallConfig;
-use garboard_release::{Bundle, File, LoadError, LocalNodes, Payload, Profile, Release, Sources};
+use garboard_release::{Bundle, File, LoadError, NodeWorkloads, Payload, Profile, Release, Sources};
 
-use crate::image_store::DNS_IMAGE;
+use crate::image_store::table::{DNS, Table};
 use crate::networks::Networks;
 use crate::{Error, Folder, Record};
 
@@ -34,6 +34,8 @@ pub struct Inputs {
     install_config: Option<Given<Vec<u8>>>,
     release: Option<Given<Payload>>,
     manifests: Option<Given<Vec<File>>>,
+    /// What has been assembled for the cluster, if these are its stored inputs.
+    images: Table,
 }
 
 /// Reads an install-config. Its warnings come as lines for people.
@@ -57,6 +59,7 @@ impl Inputs {
             install_config: install_config.map(read_install_config).transpose()?,
             release: release.map(read_payload).transpose()?,
             manifests: manifests.map(read_manifests).transpose()?,
+            images: Table::default(),
         })
     }
 
@@ -92,6 +95,7 @@ impl Inputs {
             install_config: install_config.map(|content| Given { origin: path.join(INSTALL_CONFIG), content }),
             release: (!payload.files.is_empty()).then(|| Given { origin: path.join(RELEASE), content: payload }),
             manifests: (!manifests.is_empty()).then(|| Given { origin: path.join(MANIFESTS), content: manifests }),
+            images: Table::read(folder)?,
         })
     }
 
@@ -132,18 +136,22 @@ impl Inputs {
     /// What the release engine works from.
     pub fn sources(&self, record: &Record) -> Result<Sources, Error> {
         let config = self.config(&record.name)?;
-        let sources = self.assemble(config.objects(&record.identity()), record.kubernetes.openshift())?;
+        let mut sources = self.assemble(config.objects(&record.identity()), record.kubernetes.openshift())?;
+        if config.has_local_cloud() {
+            sources = sources.with_local_cloud().map_err(Error::system("load the platform release"))?;
+        }
         let Some(addressing) = Networks::of(&config, record).addressing else { return Ok(sources) };
         let api_address = SocketAddrV4::new(addressing.hub(), record.api_port);
-        let nodes = LocalNodes { dns_address: addressing.dns(), dns_image: DNS_IMAGE, api_address, api_host: API_HOST };
-        sources.with_local_nodes(&nodes).map_err(Error::system("load the platform release"))
+        let dns_image = self.images.image_for(DNS)?;
+        let workloads = NodeWorkloads { dns_address: addressing.dns(), dns_image, api_address, api_host: API_HOST };
+        sources.with_node_workloads(&workloads).map_err(Error::system("load the platform release"))
     }
 
     fn assemble(&self, config: Vec<serde_json::Value>, default_version: semver::Version) -> Result<Sources, Error> {
         let release = self
             .release
             .as_ref()
-            .map_or(Ok(Release::empty(default_version)), |given| given.load(Profile::default()))?;
+            .map_or(Ok(self.images.release(default_version)), |given| given.load(Profile::default()))?;
         let origin = self.manifests.as_ref().map_or(Path::new(""), |given| &given.origin);
         Sources::new(release, config, self.extra()?).map_err(|error| located(origin, error))
     }

@@ -33,7 +33,7 @@ pub use error::Error;
 pub use folder::{Folder, Removal};
 pub use image_store::ImageStore;
 pub use inputs::{Inputs, load_install_config, load_release};
-pub use lifecycle::{Session, strike_off};
+pub use lifecycle::{Session, amend_roster, strike_off};
 pub use process::Process;
 pub use record::Record;
 pub use roster::{Change, Kind};

@@ -207,9 +207,14 @@ async fn free_network(record: &Record, config: &InstallConfig) -> Result<Ipv4Net
 
 /// Takes nodes off the roster of a stopped cluster. What is left of them goes at its next start.
 pub fn strike_off(folder: &Folder, nodes: Vec<String>) -> Result<(), Error> {
+    amend_roster(folder, &Change::Remove(nodes))
+}
+
+/// Removes, stops or starts nodes of a stopped cluster, as from its next start.
+pub fn amend_roster(folder: &Folder, change: &Change) -> Result<(), Error> {
     let _lock = Lock::try_take(&folder.lock())?.map_err(|holder| Error::Busy(holder.pid))?;
     let record = folder.record()?;
-    Record { nodes: record.nodes.after(&Change::Remove(nodes), 0)?, ..record }.write(&folder.record_file())
+    Record { nodes: record.nodes.after(change, 0)?, ..record }.write(&folder.record_file())
 }
 
 fn check_room(folder: &Folder) -> Result<(), Error> {

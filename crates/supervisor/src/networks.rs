@@ -1,6 +1,6 @@
 //! The networks that a cluster really uses, given those of its install-config.
 
-use garboard_machines::addressing::Addressing;
+use garboard_machines::addressing::{Addressing, MOST_BESIDE_BALANCERS};
 use garboard_release::install_config::InstallConfig;
 use ipnet::{IpNet, Ipv4Net};
 
@@ -44,7 +44,8 @@ fn addressing(config: &InstallConfig, machines: Ipv4Net) -> Addressing {
     Addressing { machines, pods, host_prefix, services: config.ipv4_service_network(), ipv6_nodes }
 }
 
-/// How many real nodes the pod network has room for.
+/// How many real nodes the networks have room for.
 pub(crate) fn most_real_nodes(config: &InstallConfig) -> u32 {
-    addressing(config, Ipv4Net::default()).slots()
+    let slots = addressing(config, Ipv4Net::default()).slots();
+    if config.has_local_cloud() { slots.min(MOST_BESIDE_BALANCERS) } else { slots }
 }

@@ -11,6 +11,7 @@
 //!
 //! The host has no route to pods or Services, so clusters with the same networks run side by side.
 
+pub(crate) mod cloud;
 mod fleet;
 mod footprint;
 mod hub;
@@ -33,15 +34,16 @@ use self::hub::Hub;
 use crate::commands::Layout;
 use crate::roster::{Kind, Roster};
 use crate::snapshot::Snapshot;
-use crate::{Error, ImageStore, Process, Record, pulls};
+use crate::{Error, Process, Record, pulls};
 
+pub(crate) const CLOUD_ACCESS: &str = "cloud-access";
 pub(crate) const PULLS: &str = "pulls";
 pub(crate) const REGISTRAR: &str = "registrar";
 pub(crate) const SIMULATOR: &str = "simulator";
 pub(crate) const VOLUMES: &str = "volumes";
 
 /// The supervisor's own controllers. Each acts as the user `system:garboard:<name>`.
-pub(crate) const CONTROLLERS: &[&str] = &[PULLS, REGISTRAR, SIMULATOR, VOLUMES];
+pub(crate) const CONTROLLERS: &[&str] = &[CLOUD_ACCESS, PULLS, REGISTRAR, SIMULATOR, VOLUMES];
 
 /// What the supervisor shares with its parts.
 #[derive(Clone, Copy)]
@@ -67,7 +69,7 @@ impl Shared<'_> {
 /// What real nodes stand on. It lasts as long as the supervisor.
 pub(crate) struct Ground {
     addressing: Addressing,
-    programs: NodePrograms,
+    pub programs: NodePrograms,
     footprint: Footprint,
     hub: Hub,
     /// The cluster's cgroup, or why it has none.
@@ -110,12 +112,6 @@ impl Ground {
         let dns = (hub.bind(53).map_err(Error::system("listen for the nodes"))?, listen(53)?);
         let tunnel = garboard_host::socket::Listener::bind(&folder.run(crate::commands::TUNNEL))?;
 
-        let assemble = async {
-            let (store, programs) = (ImageStore::of(folder), self.programs.clone());
-            store.ensure_system_images(programs).await?;
-            shared.snapshot.send_modify(|snapshot| snapshot.has_system_images = true);
-            std::future::pending().await
-        };
         let pulls = async {
             let written = || shared.snapshot.send_modify(|snapshot| snapshot.has_pull_settings = true);
             pulls::serve(shared.client(PULLS).await?, mirrors, &folder.shared_with_nodes(), written).await;
@@ -127,7 +123,7 @@ impl Ground {
         };
         let registrar = async { Ok(registrar::run(shared.client(REGISTRAR).await?, &self.addressing, shared).await) };
         tokio::select! {
-            failed = assemble => failed,
+            failed = cloud::serve(hub, shared), if shared.layout.has_cloud => failed,
             failed = pulls => failed,
             failed = volumes => failed,
             failed = registrar => failed,

@@ -49,6 +49,10 @@ pub enum Change {
     Add(Kind, u32),
     /// To be rid of these.
     Remove(Vec<String>),
+    /// To shut these real nodes down, and keep them.
+    Stop(Vec<String>),
+    /// To boot them again.
+    Start(Vec<String>),
 }
 
 /// The slots that are taken.
@@ -57,6 +61,9 @@ pub enum Change {
 pub(crate) struct Roster {
     pub real: BTreeSet<u32>,
     pub simulated: BTreeSet<u32>,
+    /// The real nodes that are not to run.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub stopped: BTreeSet<u32>,
     /// The real nodes' network, from the first start with one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network: Option<Ipv4Net>,
@@ -78,6 +85,8 @@ impl Roster {
         match change {
             Change::Add(kind, count) => next.add(*kind, *count, most_real)?,
             Change::Remove(names) => names.iter().try_for_each(|name| next.remove(name, self))?,
+            Change::Stop(names) => next.stopped = &self.stopped | &self.real_slots(names)?,
+            Change::Start(names) => next.stopped = &self.stopped - &self.real_slots(names)?,
             Change::Total { real, simulated } => {
                 for (kind, total) in [(Kind::Real, real), (Kind::Simulated, simulated)] {
                     let present = next.slots(kind).len() as u32;
@@ -129,11 +138,25 @@ impl Roster {
     }
 
     fn remove(&mut self, name: &str, before: &Self) -> Result<(), Error> {
-        let found = before.nodes().find(|(kind, slot)| kind.slot(name) == Some(*slot));
-        let unknown = || Error::Input(format!("this cluster has no node {name}; see `garboard node list`"));
-        let (kind, slot) = found.ok_or_else(unknown)?;
+        let (kind, slot) = before.find(name)?;
         self.slots(kind).remove(&slot);
+        self.stopped = &self.stopped & &self.real;
         Ok(())
+    }
+
+    fn find(&self, name: &str) -> Result<(Kind, u32), Error> {
+        let found = self.nodes().find(|(kind, slot)| kind.slot(name) == Some(*slot));
+        found.ok_or_else(|| Error::Input(format!("this cluster has no node {name}; see `garboard node list`")))
+    }
+
+    fn real_slots(&self, names: &[String]) -> Result<BTreeSet<u32>, Error> {
+        let slot = |name: &String| match self.find(name)? {
+            (Kind::Real, slot) => Ok(slot),
+            _ => {
+                Err(Error::Input(format!("{name} is simulated, so it has nothing to stop or start; name a real node")))
+            }
+        };
+        names.iter().map(slot).collect()
     }
 }
 
@@ -154,6 +177,17 @@ mod tests {
         let first = |real, simulated| names(&Roster::first(&total(real, simulated), 9).unwrap());
         assert_eq!([first(None, None), first(Some(0), None)], ["node-1", ""]);
         assert_eq!([first(None, Some(1)), first(Some(1), Some(1))], ["simulated-1", "node-1 simulated-1"]);
+    }
+
+    #[test]
+    fn a_node_is_stopped_until_it_is_started_or_removed() {
+        let (running, second) = (Roster::first(&total(Some(2), Some(1)), 3).unwrap(), || vec!["node-2".to_owned()]);
+        let stopped = running.after(&Change::Stop(second()), 3).unwrap();
+        assert_eq!(stopped.after(&total(Some(2), None), 3).unwrap().stopped, [1].into());
+        assert_eq!(stopped.after(&Change::Start(second()), 3).unwrap(), running);
+        let removed = stopped.after(&Change::Remove(second()), 3).unwrap();
+        assert_eq!(removed.after(&Change::Add(Kind::Real, 1), 3).unwrap(), running);
+        assert!(running.after(&Change::Stop(vec!["simulated-1".into()]), 3).is_err());
     }
 
     #[test]

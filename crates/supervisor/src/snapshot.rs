@@ -86,6 +86,11 @@ impl Snapshot {
         }
     }
 
+    /// Whether the real node in `slot` has any process.
+    pub(crate) fn runs(&self, slot: u32) -> bool {
+        self.nodes.get(&slot).is_some_and(|node| node.process.pid.is_some())
+    }
+
     /// The slots of the nodes on which `service` is ready.
     pub(crate) fn nodes_with(&self, service: Service) -> Vec<u32> {
         let has_it = |node: &NodeState| node.report.as_ref().is_some_and(|report| report.is_ready(service));

@@ -1,5 +1,6 @@
 //! Whether a cluster is ready, and if not, why.
 
+mod cloud;
 mod nodes;
 
 use std::collections::BTreeSet;
@@ -88,6 +89,8 @@ struct Reports {
     version: ClusterVersion,
     operators: [ClusterOperator; 2],
     nodes: Vec<Node>,
+    /// Looked into only while a node waits for the cloud controller.
+    cloud: cloud::Delay,
 }
 
 /// Looks at one cluster, as often as asked.
@@ -128,7 +131,7 @@ impl Inspector {
             match self.reports().await {
                 Ok(reports) => {
                     status.judge_reports(&reports);
-                    status.judge_nodes(&snapshot, &reports.nodes);
+                    status.judge_nodes(&snapshot, &reports.nodes, &reports.cloud);
                 }
                 Err(cause) => status.waiting_for.push(cause),
             }
@@ -141,15 +144,21 @@ impl Inspector {
             Some(client) => client,
             None => self.folder.credentials().client(credentials::ADMIN).await.map_err(|error| error.to_string())?,
         };
-        let (versions, operators) = (Api::all(client.clone()), Api::all(client.clone()));
+        let (versions, operators) = (Api::<ClusterVersion>::all(client.clone()), Api::all(client.clone()));
         let [base, platform] = [Name::Base, Name::Platform].map(|name| operators.get(name.operator()));
-        let (nodes, local) = (Api::all(client.clone()), ListParams::default().labels(KIND_LABEL));
-        let all = async { futures::try_join!(versions.get("version"), base, platform, nodes.list(&local)) };
+        let (nodes, local) = (Api::<Node>::all(client.clone()), ListParams::default().labels(KIND_LABEL));
+        let all = async {
+            let (version, base, platform, nodes) =
+                futures::try_join!(versions.get("version"), base, platform, nodes.list(&local))?;
+            let awaits_cloud = nodes.iter().any(|node| cloud::taint(node).is_some());
+            let cloud = if awaits_cloud { cloud::delay(&client).await? } else { cloud::Delay::default() };
+            Ok::<_, kube::Error>(Reports { version, operators: [base, platform], nodes: nodes.items, cloud })
+        };
         let answer =
             tokio::time::timeout(Duration::from_secs(5), all).await.map_err(|_| "the API server does not answer")?;
-        let (version, base, platform, nodes) = answer.map_err(|error| ApiError::from(error).to_string())?;
+        let reports = answer.map_err(|error| ApiError::from(error).to_string())?;
         self.client = Some(client);
-        Ok(Reports { version, operators: [base, platform], nodes: nodes.items })
+        Ok(reports)
     }
 }
 
@@ -168,11 +177,7 @@ impl Status {
             ready: false,
             stuck: false,
             processes: Vec::new(),
-            nodes: record
-                .nodes
-                .nodes()
-                .map(|(kind, slot)| NodeStatus::unready(kind, slot, record.nodes.network))
-                .collect(),
+            nodes: record.nodes.nodes().map(|(kind, slot)| NodeStatus::unready(kind, slot, &record.nodes)).collect(),
             limits_enforced: None,
             waiting_for: Vec::new(),
             warnings: Vec::new(),

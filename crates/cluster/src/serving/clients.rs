@@ -35,7 +35,7 @@ impl Connected<IncomingStream<'_, Listener>> for Peer {
 /// The client certificates that are trusted.
 #[derive(Debug)]
 pub struct ClientTrust {
-    verifier: Arc<dyn ClientCertVerifier>,
+    pub(super) verifier: Arc<dyn ClientCertVerifier>,
     names: Vec<String>,
     serial: u64,
 }
@@ -61,6 +61,11 @@ impl ClientTrust {
             *admitted = stamp;
         }
         *admitted == stamp
+    }
+
+    /// The common name of the caller's, if that is admitted.
+    pub fn identify(&self, peer: &Peer) -> Option<String> {
+        common_name(peer.chain.first().filter(|_| self.admits(peer))?)
     }
 
     fn verifies(&self, chain: &[CertificateDer<'_>], now: UnixTime) -> bool {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use clap::Subcommand;
-use garboard_supervisor::{Change, Inspector, Kind, NodeStatus, Session, Wishes, strike_off};
+use garboard_supervisor::{Change, Inspector, Kind, NodeStatus, Session, Wishes, amend_roster};
 use serde::Serialize;
 
 use super::starting::{self, Goal, Starting};
@@ -29,6 +29,22 @@ pub enum Node {
     },
     /// Shut nodes down and remove them, with their pods. Persistent volumes are kept.
     Remove {
+        /// Their names.
+        #[arg(value_name = "NODE", required = true)]
+        nodes: Vec<String>,
+        #[command(flatten)]
+        starting: Starting,
+    },
+    /// Shut real nodes down and keep them, until they are started again.
+    Stop {
+        /// Their names.
+        #[arg(value_name = "NODE", required = true)]
+        nodes: Vec<String>,
+        #[command(flatten)]
+        starting: Starting,
+    },
+    /// Boot stopped nodes, and wait until they are ready.
+    Start {
         /// Their names.
         #[arg(value_name = "NODE", required = true)]
         nodes: Vec<String>,
@@ -64,15 +80,34 @@ impl Node {
                 print(&output, status.nodes)
             }
             Self::Remove { nodes, starting } => {
-                match begin(&starting, Change::Remove(nodes.clone()), false).await? {
-                    Some(mut session) => drop(starting.wait(&mut session, false, Goal::Gone(&nodes)).await?),
-                    None => strike_off(&starting.which.folder()?, nodes.clone())?,
-                }
+                carry_out(&starting, Change::Remove(nodes.clone()), Goal::Gone(&nodes)).await?;
                 output::note(format_args!("Removed {}.", nodes.join(", ")));
+                Ok(())
+            }
+            Self::Stop { nodes, starting } => {
+                carry_out(&starting, Change::Stop(nodes.clone()), Goal::Stopped(&nodes)).await?;
+                output::note(format_args!("Stopped {}.", nodes.join(", ")));
+                Ok(())
+            }
+            Self::Start { nodes, starting } => {
+                match carry_out(&starting, Change::Start(nodes.clone()), Goal::Joined(&nodes)).await? {
+                    true => output::note(format_args!("Started {}.", nodes.join(", "))),
+                    false => {
+                        output::note(format_args!("The cluster is stopped; {} will start with it.", nodes.join(", ")))
+                    }
+                }
                 Ok(())
             }
             Self::List { which, output } => print(&output, Inspector::new(which.folder()?)?.status().await?.nodes),
         }
+    }
+}
+
+/// Makes the change and waits for its `goal`, or notes it for a stopped cluster. Returns whether the cluster runs.
+async fn carry_out(starting: &Starting, change: Change, goal: Goal<'_>) -> Result<bool> {
+    match begin(starting, change.clone(), false).await? {
+        Some(mut session) => starting.wait(&mut session, false, goal).await.map(|_| true),
+        None => Ok(amend_roster(&starting.which.folder()?, &change).map(|()| false)?),
     }
 }
 
@@ -94,7 +129,8 @@ fn print(output: &Output, nodes: Vec<NodeStatus>) -> Result<()> {
     output.print(&Listing { nodes }, |listing| {
         let row = |node: &NodeStatus| {
             let address = node.address.map_or("-".into(), |address| address.to_string());
-            [node.name.clone(), format!("{:?}", node.kind).to_lowercase(), address, node.ready.to_string()]
+            let ready = if node.stopped { "stopped".into() } else { node.ready.to_string() };
+            [node.name.clone(), format!("{:?}", node.kind).to_lowercase(), address, ready]
         };
         output::table(["NAME", "KIND", "ADDRESS", "READY"], listing.nodes.iter().map(row))
     })

@@ -10,7 +10,7 @@ use clap::{Args, Subcommand};
 use garboard_cluster::Component;
 use garboard_host::log;
 use garboard_host::process::{self, Signal};
-use garboard_node::machine;
+use garboard_node::{cloud, machine};
 use garboard_supervisor::{Folder, Inputs, Process, webhook_callers};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -23,6 +23,15 @@ pub enum Run {
     Base(Replica),
     /// The platform process.
     Platform(Replica),
+    /// The cloud controller manager for local nodes.
+    Cloud {
+        /// The one cluster to serve.
+        #[arg(long, value_name = "FILE")]
+        kubeconfig: PathBuf,
+        /// The address of the instance API, and that cluster's credential for it.
+        #[arg(long, value_name = "FILE")]
+        cloud_config: PathBuf,
+    },
     /// The supervisor of a local cluster.
     #[command(hide = true)]
     Supervisor {
@@ -91,6 +100,15 @@ impl Run {
                 let (folder, component) = replica.start()?;
                 let sources = Inputs::stored(&folder)?.sources(&folder.record()?)?;
                 Ok(garboard_platform::run(&component, &folder.credentials(), folder.releases(sources)).await?)
+            }
+            Self::Cloud { kubeconfig, cloud_config } => {
+                log_to(std::io::stderr);
+                // Process 1 of a container gets no signal that it does not handle.
+                let termination = process::termination()?;
+                tokio::select! {
+                    ran = cloud::run(&kubeconfig, &cloud_config) => Ok(ran?),
+                    () = termination => Ok(()),
+                }
             }
             Self::Supervisor { dir, parent } => {
                 process::detach();

@@ -48,6 +48,8 @@ pub enum Goal<'a> {
     Serving,
     /// These nodes are ready.
     Joined(&'a [String]),
+    /// These have shut down.
+    Stopped(&'a [String]),
     /// Nothing is left of these.
     Gone(&'a [String]),
 }
@@ -58,8 +60,9 @@ impl Goal<'_> {
             Self::Ready => status.ready,
             Self::Serving => status.serving,
             Self::Joined(names) => {
-                status.nodes.iter().filter(|node| node.ready && names.contains(&node.name)).count() == names.len()
+                names.iter().all(|name| status.nodes.iter().any(|node| node.ready && node.name == *name))
             }
+            Self::Stopped(names) => names.iter().all(|name| status.has_stopped(name)),
             Self::Gone(names) => names.iter().all(|name| status.has_removed(name)),
         }
     }
@@ -68,7 +71,7 @@ impl Goal<'_> {
         match self {
             Self::Ready | Self::Serving => status.stuck,
             Self::Joined(names) => status.nodes.iter().any(|node| node.stuck && names.contains(&node.name)),
-            Self::Gone(_) => false,
+            Self::Stopped(_) | Self::Gone(_) => false,
         }
     }
 }
@@ -117,7 +120,7 @@ impl Starting {
                     "If one of your files is at fault, correct it and begin again with `garboard down --delete{flag}`."
                 )
             }
-            Goal::Joined(_) | Goal::Gone(_) => String::new(),
+            Goal::Joined(_) | Goal::Stopped(_) | Goal::Gone(_) => String::new(),
         };
         format!("{headline}\n{}\n{next}\n{again}", output::list("Waiting for", &status.waiting_for))
     }

@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use rustix::process::WaitOptions;
 use tokio::signal::unix::{self, SignalKind};
 
-use super::{Error, Machine, failed, network, paths, root};
+use super::{Description, Error, failed, network, paths, root};
 
 /// How long containers get to end by themselves when the node shuts down.
 pub const GRACE: Duration = Duration::from_secs(10);
@@ -26,7 +26,8 @@ pub async fn init(mailbox: &Path) -> Result<(), Error> {
     }
     let termination = process::termination().map_err(failed("handle signals"))?;
     let mut endings = unix::signal(SignalKind::child()).map_err(failed("handle signals"))?;
-    let machine = Machine::read(mailbox)?;
+    let description = Description::read(mailbox)?;
+    let machine = &description.machine;
     // Pods under any UID have to read what the node makes for them.
     rustix::process::umask(0o022.into());
 
@@ -38,9 +39,9 @@ pub async fn init(mailbox: &Path) -> Result<(), Error> {
         cgroup::join_new(&group.join("system"))?;
         cgroup::hand_down(group)?;
     }
-    network::connect(&machine).await.map_err(failed("set up its network"))?;
-    let disk = root::enter(&machine)?;
-    network::filter(&machine).await.map_err(failed("set up its firewall"))?;
+    network::connect(machine).await.map_err(failed("set up its network"))?;
+    let disk = root::enter(&description)?;
+    network::filter(&description).await.map_err(failed("set up its firewall"))?;
 
     let mut services = Command::new(paths::GARBOARD);
     services.args(["run", "machine-services"]).env("CONTAINERD_SNAPSHOTTER", disk.snapshotter());

@@ -12,7 +12,7 @@ use garboard_host::process;
 use ipnet::Ipv4Net;
 use tokio::net::UdpSocket;
 
-use super::{Machine, settings};
+use super::{Description, Machine, settings};
 
 /// The bridge in the hub's namespace that joins the nodes and the host.
 pub const BRIDGE: &str = "nodes";
@@ -37,8 +37,10 @@ pub(super) async fn connect(Machine { slot, addressing, .. }: &Machine) -> io::R
     std::fs::write(FORWARDING, "1")
 }
 
-pub(super) async fn filter(machine: &Machine) -> io::Result<()> {
-    process::run(Path::new("nft"), &["--file", "-"], &settings::firewall(&machine.addressing)).await.map(drop)
+pub(super) async fn filter(Description { machine, has_cloud, .. }: &Description) -> io::Result<()> {
+    let mut rules = settings::firewall(&machine.addressing);
+    rules.extend(has_cloud.then(|| settings::balancer_firewall(&machine.addressing)));
+    process::run(Path::new("nft"), &["--file", "-"], &rules).await.map(drop)
 }
 
 /// Whether the DNS server at `server` knows the API server's name.

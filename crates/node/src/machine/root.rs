@@ -12,7 +12,7 @@ use garboard_host::{FileError, cgroup, process};
 use uuid::Uuid;
 
 use super::settings::{self, Disk};
-use super::{Machine, paths};
+use super::{Description, Machine, paths};
 
 /// Those that the host lacks are left out.
 const LENT: [&str; 14] = [
@@ -49,7 +49,7 @@ const BTRFS: u64 = 0x9123_683e;
 const ZFS: u64 = 0x2fc1_2fc1;
 
 /// Builds the node's root, moves into it, and writes its settings.
-pub(super) fn enter(machine: &Machine) -> Result<Disk, FileError> {
+pub(super) fn enter(description @ Description { machine, .. }: &Description) -> Result<Disk, FileError> {
     let hosts = fs::read_to_string("/etc/hosts").unwrap_or_default();
     let root = Root(&machine.folders.root);
     mounts::make_private()?;
@@ -81,7 +81,7 @@ pub(super) fn enter(machine: &Machine) -> Result<Disk, FileError> {
         }
     }
     let disk = examine_disk()?;
-    for (path, content) in settings::files(machine, disk, &hosts) {
+    for (path, content) in settings::files(description, disk, &hosts) {
         write(path, &content, if path == paths::RUNTIME { 0o755 } else { 0o644 })?;
     }
     Ok(disk)

@@ -15,7 +15,7 @@ use tokio::process::Command;
 use tokio::sync::{Notify, watch};
 
 use super::paths::{self, MAILBOX};
-use super::{Error, Machine, Report, Service, failed, images, network};
+use super::{Description, Error, Machine, Report, Service, failed, images, network};
 
 /// How often to look while something is awaited at boot.
 const BRISK: Duration = Duration::from_millis(25);
@@ -26,8 +26,10 @@ pub async fn services() -> Result<(), Error> {
     let termination = process::termination().map_err(failed("handle signals"))?;
     let listener = Listener::bind(&mail(paths::SOCKET))?;
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(5)).build();
+    let Description { machine, has_cloud, .. } = Description::read(Path::new(MAILBOX))?;
     let node = Node {
-        machine: Machine::read(Path::new(MAILBOX))?,
+        machine,
+        has_cloud,
         report: watch::Sender::new(Report { boot_id: read(paths::BOOT_ID).trim().into(), ..Report::default() }),
         client: client.map_err(failed("set up its probes"))?,
     };
@@ -82,6 +84,7 @@ fn drop_stale_certificates(Machine { slot, addressing, .. }: &Machine) -> Result
 
 struct Node {
     machine: Machine,
+    has_cloud: bool,
     report: watch::Sender<Report>,
     client: reqwest::Client,
 }
@@ -162,7 +165,7 @@ impl Supervised for Child<'_> {
         command.envs([super::FRUGAL_GO]);
         match self.service {
             Service::Containerd => command.args(["--config", paths::CONTAINERD_CONFIG]),
-            Service::Kubelet => command.args([
+            Service::Kubelet => command.args(self.node.has_cloud.then_some("--cloud-provider=external")).args([
                 format!("--config={}", paths::KUBELET_CONFIG),
                 format!("--kubeconfig={}", paths::KUBELET_KUBECONFIG),
                 format!("--bootstrap-kubeconfig={MAILBOX}/{}", paths::BOOTSTRAP_KUBECONFIG),

@@ -4,7 +4,7 @@ use garboard_machines::addressing::Addressing;
 use serde_json::{Value, json};
 
 use super::paths::{self, BASE_SPEC, CNI_PLUGINS, CONTAINERD_SOCKET, GARBOARD, MAILBOX, PROGRAMS, RUNTIME, SHARED};
-use super::{API_HOST, MIRROR_PORT, Machine, PAUSE_IMAGE};
+use super::{API_HOST, Description, MIRROR_PORT, Machine};
 
 /// CRI-O's defaults. containerd's also have AUDIT_WRITE, MKNOD, NET_RAW, SETFCAP and SYS_CHROOT.
 const CAPABILITIES: [&str; 9] =
@@ -35,7 +35,11 @@ pub(super) fn first_files(machine_id: &str) -> [(&'static str, String); 3] {
 }
 
 /// Files that are written at every boot. `hosts` is the host's `/etc/hosts`, which may name a registry.
-pub(super) fn files(machine: &Machine, disk: Disk, hosts: &str) -> [(&'static str, String); 8] {
+pub(super) fn files(
+    description @ Description { machine, .. }: &Description,
+    disk: Disk,
+    hosts: &str,
+) -> [(&'static str, String); 8] {
     let Machine { name, slot, addressing, .. } = machine;
     let mode = if machine.cgroup.is_some() { "" } else { super::runtime::WITHOUT_CGROUPS };
     [
@@ -46,7 +50,7 @@ pub(super) fn files(machine: &Machine, disk: Disk, hosts: &str) -> [(&'static st
         ),
         ("/etc/resolv.conf", format!("nameserver {}\n", addressing.hub())),
         ("/etc/cni/net.d/10-pods.conflist", format!("{:#}\n", pod_network(machine))),
-        (paths::CONTAINERD_CONFIG, containerd(machine, disk)),
+        (paths::CONTAINERD_CONFIG, containerd(description, disk)),
         (BASE_SPEC, format!("{:#}\n", base_spec())),
         (paths::KUBELET_CONFIG, format!("{:#}\n", kubelet(machine, disk))),
         (RUNTIME, format!("#!/bin/sh\nexec {GARBOARD} run runtime -- {PROGRAMS}/runc {mode} \"$@\"\n")),
@@ -64,13 +68,13 @@ fn pod_network(Machine { slot, addressing, .. }: &Machine) -> Value {
 }
 
 /// In version 2 of the format, which containerd 1.6 and 2 both read.
-fn containerd(machine: &Machine, disk: Disk) -> String {
+fn containerd(Description { machine, sandbox_image, .. }: &Description, disk: Disk) -> String {
     let (without_cgroups, snapshotter) = (machine.cgroup.is_none(), disk.snapshotter());
     format!(
         r#"version = 2
 
 [plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "{PAUSE_IMAGE}"
+sandbox_image = "{sandbox_image}"
 disable_apparmor = true
 disable_cgroup = {without_cgroups}
 restrict_oom_score_adj = true
@@ -162,6 +166,20 @@ pub(super) fn firewall(addressing: &Addressing) -> String {
             chain output {{
                 type filter hook output priority filter
                 ip daddr {services} reject
+            }}
+        }}\n"
+    )
+}
+
+/// What is for a load balancer and has not been taken by kube-proxy is refused before it is routed. The node would
+/// otherwise tell the host to look for that address elsewhere, and the host would remember.
+pub(super) fn balancer_firewall(addressing: &Addressing) -> String {
+    let balancers = addressing.balancers();
+    format!(
+        "table ip garboard {{
+            chain prerouting {{
+                type filter hook prerouting priority dstnat + 10
+                ip daddr {balancers} reject
             }}
         }}\n"
     )

@@ -96,6 +96,14 @@ fn gate(text: &str) -> Option<(&str, bool)> {
 }
 
 impl Features {
+    pub(super) fn enables(&self, name: &str) -> bool {
+        self.capabilities.as_ref().is_none_or(|given| {
+            let baseline = capability::baseline(given.baseline_capability_set.as_deref().unwrap_or("vCurrent"));
+            baseline.is_ok_and(|baseline| baseline.contains(name))
+                || given.additional_enabled_capabilities.iter().any(|listed| listed == name)
+        })
+    }
+
     pub(super) fn feature_gate_spec(&self) -> Value {
         let gates = |wanted: bool| -> Vec<_> { self.gates.keys().filter(|name| self.gates[*name] == wanted).collect() };
         let custom = json!({"enabled": gates(true), "disabled": gates(false)});

@@ -7,7 +7,11 @@ use ipnet::IpNet;
 use serde::Deserialize;
 
 use super::dns::is_label;
+use super::features::Features;
 use super::field::{Fault, Field};
+
+/// The name of the `external` platform that Garboard itself provides.
+const LOCAL_CLOUD: &str = "garboard";
 
 pub(super) type Written = BTreeMap<Kind, Section>;
 
@@ -70,6 +74,29 @@ pub(super) struct Platform {
     pub section: Section,
     pub api_vips: Vec<IpAddr>,
     pub ingress_vips: Vec<IpAddr>,
+}
+
+impl Platform {
+    pub(super) fn is_local_cloud(&self) -> bool {
+        self.kind == Kind::External && self.section.platform_name.as_deref() == Some(LOCAL_CLOUD)
+    }
+
+    /// The local cloud's nodes take no pod until its controller has initialised them, so that cannot be switched off.
+    pub(super) fn with_needs_met(mut self, features: &Features) -> Result<Self, Fault> {
+        if !self.is_local_cloud() {
+            return Ok(self);
+        }
+        if self.section.cloud_controller_manager.get_or_insert_with(|| "External".into()) != "External" {
+            let field = Field::of("platform.external.cloudControllerManager");
+            return Err(field.fault(format!("the platform {LOCAL_CLOUD} always has one; remove this key")));
+        }
+        if !features.enables("CloudControllerManager") {
+            let fix = "add it to additionalEnabledCapabilities";
+            let message = format!("the platform {LOCAL_CLOUD} requires CloudControllerManager; {fix}");
+            return Err(Field::of("capabilities").fault(message));
+        }
+        Ok(self)
+    }
 }
 
 impl Kind {

@@ -33,6 +33,19 @@ fn assert_refused(added: &str, line: usize, expected: &str) {
 }
 
 #[test]
+fn the_local_cloud_implies_its_controller_and_requires_the_capability() {
+    let with = |rest: &str| format!("platform: {{external: {{platformName: garboard}}}}\n{rest}");
+    let config = read(&with(""));
+    let status = &object(&config, "Infrastructure")["status"]["platformStatus"];
+    assert_eq!(status["external"]["cloudControllerManager"]["state"], "External");
+    assert!(config.has_local_cloud() && !read("platform: {external: {platformName: oci}}").has_local_cloud());
+
+    read(&with("capabilities: {baselineCapabilitySet: None, additionalEnabledCapabilities: [CloudControllerManager]}"));
+    assert_refused(&with("capabilities: {baselineCapabilitySet: v4.15}"), 5, "requires CloudControllerManager");
+    assert_refused("platform: {external: {platformName: garboard, cloudControllerManager: None}}", 4, "always has one");
+}
+
+#[test]
 fn three_keys_give_the_installers_defaults() {
     let config = read("");
     let kinds: Vec<_> = config.objects(&identity()).iter().map(|object| object["kind"].clone()).collect();

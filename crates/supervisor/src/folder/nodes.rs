@@ -26,6 +26,10 @@ impl Folder {
         self.root.join("node-images")
     }
 
+    pub(crate) fn image_table(&self) -> PathBuf {
+        self.images().join("table.json")
+    }
+
     pub(crate) fn volumes(&self) -> PathBuf {
         self.root.join("volumes")
     }
@@ -51,11 +55,12 @@ impl Folder {
         self.mailbox(name).with_added_extension("process")
     }
 
-    /// None unless real nodes have run here, since until then folders of these names are somebody else's.
+    /// Only those that have been in use, since until then folders of these names are somebody else's.
     pub(super) fn node_folders(&self) -> impl Iterator<Item = PathBuf> {
         let has_run = self.shared_with_nodes().exists()
             || Record::read(&self.record_file()).is_ok_and(|it| it.nodes.network.is_some());
-        [self.images(), self.node_roots(), self.volumes()].into_iter().filter(move |_| has_run)
+        let images = (has_run || self.image_table().exists()).then(|| self.images());
+        [self.node_roots(), self.volumes()].into_iter().filter(move |_| has_run).chain(images)
     }
 
     pub(crate) fn create_node_folders(&self) -> Result<(), Error> {

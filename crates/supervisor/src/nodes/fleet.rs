@@ -10,12 +10,13 @@ use futures::stream::FuturesUnordered;
 use garboard_host::supervise::{self, State, Supervised};
 use garboard_host::{cgroup, files, namespace, process, socket};
 use garboard_images::programs::NodeProgram;
-use garboard_node::machine::{self, Folders, Machine};
+use garboard_node::machine::{self, Description, Folders, Machine};
 use jiff::Timestamp;
 use tokio::process::{Child, Command};
 use tokio::sync::watch;
 
 use super::{Ground, Shared};
+use crate::image_store::table::{SANDBOX, Table};
 use crate::roster::Kind;
 use crate::snapshot::NodeState;
 use crate::{Error, Folder, credentials};
@@ -66,14 +67,24 @@ impl Node<'_> {
             }
         };
         self.change(|_| {});
-        let may_boot = tokio::select! {
-            biased;
-            () = end() => false,
-            () = self.shared.until(|snapshot| snapshot.has_system_images) => true,
-        };
-        if may_boot {
+        loop {
+            let may_boot = async {
+                self.shared.until(|snapshot| snapshot.has_system_images).await;
+                self.until_stopped_is(false).await;
+            };
             tokio::select! {
-                () = supervise::supervise(&self, end()) => {}
+                biased;
+                () = end() => break,
+                () = may_boot => {}
+            }
+            let halt = async {
+                tokio::select! {
+                    () = end() => {}
+                    () = self.until_stopped_is(true) => {}
+                }
+            };
+            tokio::select! {
+                () = supervise::supervise(&self, halt) => {}
                 () = self.let_kubelet_start() => {}
             }
         }
@@ -87,6 +98,10 @@ impl Node<'_> {
             self.shared.snapshot.send_modify(|snapshot| drop(snapshot.nodes.remove(&self.slot)));
         }
         self.slot
+    }
+
+    async fn until_stopped_is(&self, wanted: bool) {
+        drop(self.shared.roster.subscribe().wait_for(|roster| roster.stopped.contains(&self.slot) == wanted).await);
     }
 
     /// Never returns.
@@ -135,7 +150,7 @@ impl Node<'_> {
         [&folders.mailbox, &folders.logs].into_iter().try_for_each(|path| files::create_folder(path))?;
         credentials::give_node_files(folder, self.shared.record, name)?;
         let programs = NodeProgram::ALL.map(|program| (program.name().into(), programs.path(program).into())).into();
-        let description = Machine {
+        let machine = Machine {
             name: name.clone(),
             slot: self.slot,
             addressing: *addressing,
@@ -143,8 +158,10 @@ impl Node<'_> {
             programs,
             folders,
         };
+        let sandbox_image = Table::read(folder)?.image_for(SANDBOX)?.to_string();
+        let description = Description { machine, sandbox_image, has_cloud: self.shared.layout.has_cloud };
         let json = serde_json::to_vec(&description).map_err(Error::system("describe a node"))?;
-        Ok(files::write(&description.folders.mailbox.join(machine::DESCRIPTION), &json)?)
+        Ok(files::write(&folder.mailbox(name).join(machine::DESCRIPTION), &json)?)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Tells the cluster which real nodes the supervisor runs, and clears away those that it no longer does.
+//! Tells the cluster which real nodes the supervisor runs, and which it has stopped, and clears away those that are gone.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -10,7 +10,9 @@ use garboard_cluster::{Client, watch};
 use garboard_machines::addressing::Addressing;
 use garboard_machines::local::{CONFIG_MAP, KIND_LABEL, LocalNode};
 use ipnet::IpNet;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use kube::core::PartialObjectMeta;
 use kube::{Api, ResourceExt};
@@ -48,18 +50,33 @@ fn record(snapshot: &Snapshot, addressing: &Addressing) -> Value {
     json!({ "data": Some(BTreeMap::from_iter(entries)).filter(|entries| !entries.is_empty()) })
 }
 
+#[derive(PartialEq)]
+struct Seen {
+    is_enrolled: bool,
+    is_ready: bool,
+}
+
+fn see(node: Node) -> Option<Seen> {
+    let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let is_ready = conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True");
+    Some(Seen { is_enrolled: node.annotations().contains_key(ENROLLED), is_ready })
+}
+
 async fn tend_nodes(client: &Client, shared: Shared<'_>) {
     let config = watch::Config::default().labels(&format!("{KIND_LABEL}=real"));
-    let is_enrolled = |node: PartialObjectMeta<Node>| Some(node.annotations().contains_key(ENROLLED));
-    let mut changes = cache::changes(Api::all(client.clone()), config, is_enrolled);
-    let (mut snapshots, mut nodes) = (shared.snapshot.subscribe(), BTreeMap::<Key, bool>::new());
+    let mut changes = cache::changes(Api::all(client.clone()), config, see);
+    let (mut snapshots, mut nodes) = (shared.snapshot.subscribe(), BTreeMap::<Key, Seen>::new());
     loop {
         let mut has_failed = false;
-        for ((_, name), is_enrolled) in &nodes {
+        for ((_, name), Seen { is_enrolled, is_ready }) in &nodes {
             let is_ours = Kind::Real.slot(name).is_some_and(|slot| {
                 shared.roster.borrow().real.contains(&slot) || snapshots.borrow().nodes.contains_key(&slot)
             });
+            let is_stopped = |slot| shared.roster.borrow().stopped.contains(&slot) && !snapshots.borrow().runs(slot);
             let outcome = match (is_ours, is_enrolled) {
+                (true, true) if *is_ready && Kind::Real.slot(name).is_some_and(is_stopped) => {
+                    report_stop(client, name).await
+                }
                 (true, true) => continue,
                 (true, false) => enrol(client, name).await,
                 (false, _) => dismiss(client, name).await,
@@ -81,12 +98,32 @@ async fn enrol(client: &Client, name: &str) -> kube::Result<()> {
     Api::<Node>::all(client.clone()).patch(name, &PatchParams::default(), &Patch::Merge(patch)).await.map(drop)
 }
 
-/// Its pods are known to be dead, so their controllers need not wait for Kubernetes to conclude that.
-async fn dismiss(client: &Client, name: &str) -> kube::Result<()> {
-    let unless_gone = |error: kube::Error| match error {
+/// Kubernetes would take most of a minute to notice, and meanwhile send traffic to its pods. They come first, since
+/// nobody else marks the pods of a Node that is already not Ready.
+async fn report_stop(client: &Client, name: &str) -> kube::Result<()> {
+    let condition = json!({
+        "type": "Ready", "status": "False", "lastTransitionTime": Time(Timestamp::now()),
+        "reason": "NodeStopped", "message": "the node was stopped by `garboard node stop`",
+    });
+    let (patch, params) =
+        (Patch::Strategic(json!({ "status": { "conditions": [condition] } })), PatchParams::default());
+    let running = ListParams::default().fields(&format!("spec.nodeName={name},status.phase=Running"));
+    for pod in Api::<PartialObjectMeta<Pod>>::all(client.clone()).list(&running).await? {
+        let pods = Api::<Pod>::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
+        pods.patch_status(&pod.name_any(), &params, &patch).await.map(drop).or_else(unless_gone)?;
+    }
+    Api::<Node>::all(client.clone()).patch_status(name, &params, &patch).await.map(drop)
+}
+
+fn unless_gone(error: kube::Error) -> kube::Result<()> {
+    match error {
         kube::Error::Api(status) if status.is_not_found() => Ok(()),
         other => Err(other),
-    };
+    }
+}
+
+/// Its pods are known to be dead, so their controllers need not wait for Kubernetes to conclude that.
+async fn dismiss(client: &Client, name: &str) -> kube::Result<()> {
     Api::<Node>::all(client.clone()).delete(name, &DeleteParams::default()).await.map(drop).or_else(unless_gone)?;
     let on_it = ListParams::default().fields(&format!("spec.nodeName={name}"));
     for pod in Api::<PartialObjectMeta<Pod>>::all(client.clone()).list(&on_it).await? {

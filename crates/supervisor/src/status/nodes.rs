@@ -6,14 +6,15 @@ use std::net::Ipv4Addr;
 use garboard_host::process;
 use garboard_host::supervise::State;
 use garboard_machines::addressing;
-use ipnet::Ipv4Net;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use serde::Serialize;
 
+use super::cloud::{self, Delay};
 use super::{HOPELESS_STARTS, Running, Status};
 use crate::Kind;
 use crate::networks::ONLY_IPV4;
+use crate::roster::Roster;
 use crate::snapshot::{NodeState, Snapshot};
 
 /// More nodes than this that are not ready are only counted.
@@ -32,17 +33,23 @@ pub struct NodeStatus {
     pub ready: bool,
     /// Whether it will not become ready until somebody acts.
     pub stuck: bool,
+    /// Whether it has been told to stop. The cluster is ready without it.
+    pub stopped: bool,
+    /// Whether it has done so, and its Node says as much.
+    #[serde(skip)]
+    is_at_rest: bool,
     #[serde(skip)]
     slot: u32,
 }
 
 impl NodeStatus {
-    pub(super) fn unready(kind: Kind, slot: u32, network: Option<Ipv4Net>) -> Self {
+    pub(super) fn unready(kind: Kind, slot: u32, roster: &Roster) -> Self {
         let address = match kind {
-            Kind::Real => network.map(|network| addressing::real(network, slot)),
+            Kind::Real => roster.network.map(|network| addressing::real(network, slot)),
             Kind::Simulated => Some(addressing::simulated(slot).0),
         };
-        Self { name: kind.name(slot), kind, address, ready: false, stuck: false, slot }
+        let stopped = kind == Kind::Real && roster.stopped.contains(&slot);
+        Self { name: kind.name(slot), kind, address, ready: false, stuck: false, stopped, is_at_rest: false, slot }
     }
 }
 
@@ -52,13 +59,18 @@ impl Status {
         self.leaving.as_ref().is_some_and(|leaving| !leaving.contains(node))
     }
 
+    /// Whether a node that has been told to stop has done so.
+    pub fn has_stopped(&self, node: &str) -> bool {
+        self.nodes.iter().any(|listed| listed.name == node && listed.is_at_rest)
+    }
+
     pub(super) fn list_node_processes(&mut self, snapshot: &Snapshot) {
         for (slot, NodeState { process: init, report, .. }) in &snapshot.nodes {
             let node = Kind::Real.name(*slot);
             self.processes.extend(Running::of(&node, init));
             let mut states = report.iter().flat_map(|report| report.services.values()).chain([init]);
             if let Some(listed) = self.nodes.iter_mut().find(|listed| listed.name == node) {
-                listed.stuck = states.any(|state| state.failed_starts >= HOPELESS_STARTS);
+                listed.stuck = !listed.stopped && states.any(|state| state.failed_starts >= HOPELESS_STARTS);
                 self.stuck |= listed.stuck;
             }
             let grandchildren = init.pid.into_iter().flat_map(process::children).flat_map(process::children);
@@ -82,12 +94,25 @@ impl Status {
         }
     }
 
-    pub(super) fn judge_nodes(&mut self, snapshot: &Snapshot, objects: &[Node]) {
+    pub(super) fn judge_nodes(&mut self, snapshot: &Snapshot, objects: &[Node], delay: &Delay) {
         let mut objects: BTreeMap<_, _> = objects.iter().map(|node| (node.name_any(), node)).collect();
         let mut lacks = Vec::new();
         for node in &mut self.nodes {
+            let object = objects.remove(&node.name);
+            if node.stopped {
+                node.is_at_rest = !snapshot.runs(node.slot) && lack(&node.name, None, object).is_some();
+                lacks.extend((!node.is_at_rest).then(|| format!("{} is still stopping", node.name)));
+                continue;
+            }
             let state = (node.kind == Kind::Real).then(|| snapshot.nodes.get(&node.slot).cloned().unwrap_or_default());
-            let lack = lack(&node.name, state.as_ref(), objects.remove(&node.name));
+            // A cause that will not pass is named first, as the other lacks may follow from it.
+            let untended = object.and_then(cloud::taint).map(|taint| {
+                format!("{} has the taint {taint}, which the cloud controller removes: {}", node.name, delay.cause)
+            });
+            let fatal = untended.clone().filter(|_| delay.is_final);
+            node.stuck |= fatal.is_some();
+            self.stuck |= node.stuck;
+            let lack = fatal.or_else(|| lack(&node.name, state.as_ref(), object)).or(untended);
             node.ready = lack.is_none();
             lacks.extend(lack);
         }
