@@ -3,6 +3,7 @@
 //! It watches, asks [`garboard_release`], [`garboard_policy`] or [`garboard_machines`] what to do, and writes.
 
 mod approver;
+mod cloud;
 mod projects;
 pub mod pulls;
 mod releases;
@@ -16,9 +17,10 @@ const STATUS: &str = "platform";
 const RELEASE_APPLIER: &str = "release-applier";
 const PROJECTS: &str = "projects";
 const APPROVER: &str = "approver";
+const CLOUD_OPERATOR: &str = "cloud-operator";
 
 /// The controllers of this process. Each acts as the user `system:garboard:<name>`.
-pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER, PROJECTS, APPROVER];
+pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER, PROJECTS, APPROVER, CLOUD_OPERATOR];
 
 /// Runs the process until it is ended.
 pub async fn run(
@@ -29,6 +31,7 @@ pub async fn run(
     let (releases, applier) = (releases.into(), credentials.client(RELEASE_APPLIER).await?);
     let (status, projects) = (credentials.client(STATUS).await?, Projects::new(component));
     let approver = credentials.client(APPROVER).await?;
+    let cloud_operator = credentials.client(CLOUD_OPERATOR).await?;
     let lead = async |reporter: &Reporter| {
         let parts = [Reporter::default(), Reporter::default()];
         let in_force = tokio::sync::watch::Sender::new(None);
@@ -36,6 +39,7 @@ pub async fn run(
             releases::keep_applied(applier.clone(), releases.clone(), &parts[0], &in_force),
             projects.keep_registered(&parts[1]),
             approver::run(&approver, &component.namespace),
+            cloud::run(&cloud_operator, in_force.subscribe()),
             report_worst(&parts, reporter),
         );
     };

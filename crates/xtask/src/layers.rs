@@ -8,6 +8,8 @@ use crate::{cargo, metadata, output};
 enum Layer {
     Types,
     Decisions,
+    /// Decisions that build on others.
+    Operators,
     Keys,
     Effects,
     Processes,
@@ -19,6 +21,7 @@ fn layer(package: &str) -> Layer {
     match package.trim_start_matches("garboard-") {
         "api" => Layer::Types,
         "machines" | "policy" | "release" => Layer::Decisions,
+        "cloud" => Layer::Operators,
         "pki" => Layer::Keys,
         "cluster" | "host" | "images" => Layer::Effects,
         "base" | "node" | "platform" => Layer::Processes,
@@ -51,7 +54,7 @@ fn crates_depend_on_lower_layers_only() {
 #[test]
 fn decisions_reach_no_network_randomness_or_async() {
     let effects = ["futures", "getrandom", "hyper", "kube-client", "mio", "rand", "reqwest", "rustix", "tokio"];
-    for (package, _) in packages().iter().filter(|(package, _)| layer(package) <= Layer::Decisions) {
+    for (package, _) in packages().iter().filter(|(package, _)| layer(package) <= Layer::Operators) {
         let arguments =
             ["tree", "--locked", "--edges", "normal,no-proc-macro", "--prefix", "none", "--package", package];
         // ring can also make keys, but checking a signature takes no randomness.
