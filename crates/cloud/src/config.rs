@@ -67,3 +67,6 @@ pub(crate) fn config_map(provider: &Provider, snapshot: &Snapshot) -> Result<Obj
 pub(crate) fn unchanged(text: &str, _: &Facts<'_>) -> Result<String, String> {
     Ok(text.into())
 }
+
+#[cfg(test)]
+mod tests;

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod approver;
+mod cloud;
 mod crashes;
 mod drift;
 mod fresh_cluster;

@@ -108,7 +108,11 @@ fn assert_applied(cluster: &Cluster, plan: &Value) {
     let from_config = ["DNS", "FeatureGate", "Infrastructure", "Ingress", "Network", "Proxy"];
     let is_new =
         |entry: &&Value| entry["group"] != "config.openshift.io" || !from_config.contains(&text(&entry["kind"]));
-    assert_eq!(names(created(cluster)), names(possible.into_iter().filter(is_new).map(id).collect()));
+    let expected = names(possible.into_iter().filter(is_new).map(id).collect());
+    let mut created = names(created(cluster));
+    // The platform release has objects of its own under the capability CloudControllerManager.
+    created.retain(|name| !name.contains("cloud-") || expected.contains(name));
+    assert_eq!(created, expected);
 }
 
 /// OCPBUGS-33882.
