@@ -4,6 +4,7 @@ mod aws;
 mod azure;
 mod gcp;
 mod ibm;
+mod local;
 mod nutanix;
 mod openstack;
 mod powervs;
@@ -20,6 +21,7 @@ pub(crate) const ALL: &[Platform] = &[
     azure::PLATFORM,
     gcp::PLATFORM,
     ibm::PLATFORM,
+    local::PLATFORM,
     nutanix::PLATFORM,
     openstack::PLATFORM,
     powervs::PLATFORM,

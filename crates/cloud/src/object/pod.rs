@@ -78,9 +78,11 @@ impl Pod {
 
 impl Workload<'_> {
     pub(crate) fn deployment(self, pod: Pod, replicas: u8) -> Object {
-        // The pods hold a port of the node, so a new one has nowhere to run beside the old ones.
+        // Pods that hold a port of the node leave a new one nowhere to run beside them. Others are not waited for,
+        // since one on a stopped node never ends.
+        let strategy = if pod.port().is_some() { "Recreate" } else { "RollingUpdate" };
         let spec =
-            json!({ "replicas": replicas, "strategy": { "type": "Recreate" }, "template": pod.into_template(&self) });
+            json!({ "replicas": replicas, "strategy": { "type": strategy }, "template": pod.into_template(&self) });
         self.into_object(Kind::DEPLOYMENT, spec)
     }
 

@@ -1,6 +1,7 @@
 //! Real nodes. Each cluster has a host of its own: a network namespace from which nothing leads out.
 
 mod certificates;
+mod cloud;
 mod images;
 mod lifecycle;
 mod network;
