@@ -3,6 +3,7 @@
 mod cluster;
 mod controller;
 pub mod manifests;
+mod registry;
 mod team;
 
 use std::fmt::Debug;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 pub use cluster::{Background, Cluster};
 pub use controller::Controller;
 pub use garboard_host::process::is_alive;
+pub use registry::Registry;
 use serde_json::Value;
 pub use team::Team;
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::manifests::release;
-use super::{BINARY, Cluster, Ran, Registry, Run, can_run, condition};
+use super::{BINARY, Cluster, Ran, Registry, can_run, condition};
 
 pub struct Team<'a> {
     pub cluster: &'a Cluster,

@@ -1,5 +1,7 @@
 //! Where pods' images come from.
 
+use std::path::Path;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use garboard_images::oci::{self, Image, Recipe};
@@ -21,16 +23,17 @@ fn assemble(cluster: &Cluster, name: &str, mark: &str) -> Image {
 }
 
 /// Puts a new image into the registry's storage as `REPOSITORY:1`, and gives its digest.
-fn publish(cluster: &Cluster, repository: &str, mark: &str) -> String {
+pub(super) fn publish(cluster: &Cluster, storage: &Path, repository: &str, mark: &str) -> String {
     let digest = assemble(cluster, "any:1", mark).digest;
     let script = format!(
-        r#"mkdir {mark}; tar -xf {mark}.tar -C {mark}; root=storage/docker/registry/v2; here=$root/repositories/{repository}
+        r#"mkdir {mark}; tar -xf {mark}.tar -C {mark}; root={}/docker/registry/v2; here=$root/repositories/{repository}
         link() {{ mkdir -p "$1"; printf %s "$2" > "$1/link"; }}
         for hex in $(ls {mark}/blobs/sha256); do
             install -D {mark}/blobs/sha256/$hex $root/blobs/sha256/$(echo $hex | cut -c1-2)/$hex/data
             link $here/_layers/sha256/$hex sha256:$hex
         done
         link $here/_manifests/revisions/{} {digest}; link $here/_manifests/tags/1/current {digest}"#,
+        storage.display(),
         digest.replace(':', "/")
     );
     cluster.sh(&script).ok();
@@ -113,12 +116,13 @@ fn images_are_pulled_with_secrets_a_private_authority_and_mirrors() {
     ));
 
     let pod = |name: &str, image: String, spec: Value| sleeper(&format!("pulls/{name}"), spec, json!({"image": image}));
-    publish(cluster, "dev/app", "loopback");
+    let storage = Path::new("storage");
+    publish(cluster, storage, "dev/app", "loopback");
     assert_eq!(mark_in(cluster, &pod("loopback", "localhost:5001/dev/app:1".into(), json!({}))), "loopback");
-    let digest = publish(cluster, "copy/app", "mirrored");
+    let digest = publish(cluster, storage, "copy/app", "mirrored");
     assert_eq!(mark_in(cluster, &pod("mirrored", format!("quay.invalid/vendor/app@{digest}"), json!({}))), "mirrored");
 
-    publish(cluster, "team/app", "private");
+    publish(cluster, storage, "team/app", "private");
     cluster.create(&pod("refused", format!("{registry}/team/app:1"), json!({})));
     cluster.await_object("pod refused -n pulls", |pod| {
         pod["status"]["containerStatuses"].to_string().contains("ErrImagePull")
