@@ -6,8 +6,8 @@ mod env;
 mod image;
 mod logs;
 mod node;
-mod plan;
 mod programs;
+mod release;
 mod run;
 mod starting;
 mod status;
@@ -42,18 +42,12 @@ pub enum Command {
     Image(image::Image),
     /// Print every CRD.
     Crds(crds::Crds),
-    /// Work with releases.
+    /// Make, read, sign and plan releases.
     #[command(subcommand)]
-    Release(Release),
+    Release(release::Release),
     /// Run one of Garboard's processes. `up` does this for you.
     #[command(subcommand)]
     Run(run::Run),
-}
-
-#[derive(Subcommand)]
-pub enum Release {
-    /// Show what of a release would be applied, in order, and why the rest would not.
-    Plan(plan::Plan),
 }
 
 impl Command {
@@ -69,7 +63,7 @@ impl Command {
             Self::Programs(command) => command.run().await?,
             Self::Image(command) => command.run().await?,
             Self::Crds(command) => command.run()?,
-            Self::Release(Release::Plan(command)) => command.run()?,
+            Self::Release(command) => command.run().await?,
             Self::Run(command) => command.run().await?,
         }
         Ok(ExitCode::SUCCESS)

@@ -4,6 +4,7 @@ mod commands;
 mod output;
 mod place;
 mod progress;
+mod registries;
 mod sudo;
 
 use std::process::ExitCode;
@@ -65,6 +66,7 @@ fn is_bad_input(error: &anyhow::Error) -> bool {
     error.is::<BadInput>()
         || matches!(error.downcast_ref(), Some(Cloud::Connect(_) | Cloud::Config(_)))
         || error.downcast_ref().is_some_and(garboard_supervisor::Error::is_bad_input)
+        || error.downcast_ref().is_some_and(garboard_images::release::Error::is_bad_input)
         || error.downcast_ref().is_some_and(garboard_images::oci::Error::is_bad_input)
         || matches!(error.downcast_ref(), Some(Programs::UnsupportedKubernetes { .. } | Programs::Setting { .. }))
 }

@@ -50,6 +50,11 @@ pub fn note(message: impl Display) {
     drop(writeln!(io::stderr(), "{}", lines.join("\n")));
 }
 
+/// Says on standard error that something is probably not meant.
+pub fn warn(message: impl Display) {
+    note(format_args!("warning: {message}"));
+}
+
 /// `text` with its control characters spelt out, so that nothing in a user's file can drive the terminal.
 pub fn inert(text: &str) -> String {
     text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()

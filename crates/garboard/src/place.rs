@@ -1,6 +1,6 @@
 //! Where clusters and programs are kept.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
@@ -59,21 +59,30 @@ pub fn clusters() -> Result<PathBuf> {
     Ok(xdg("XDG_STATE_HOME", ".local/state")?.join("clusters"))
 }
 
-/// Does `work` with the cache of downloads, and leaves that usable without `sudo`.
+/// Does `work` with the cache of programs.
 pub async fn with_finder<T>(work: impl AsyncFnOnce(&Finder) -> Result<T>) -> Result<T> {
+    with_cache(async |cache| work(&Finder::from_env(cache.into())?).await).await
+}
+
+/// Does `work` in Garboard's cache folder, and leaves that usable without `sudo`.
+pub async fn with_cache<T>(work: impl AsyncFnOnce(&Path) -> Result<T>) -> Result<T> {
     let cache = xdg("XDG_CACHE_HOME", ".cache")?;
     if Caller::find().is_some() {
         files::create_folder(&cache)?;
     }
-    let outcome = work(&Finder::from_env(cache.clone())?).await;
+    let outcome = work(&cache).await;
     user::inherit_owners(&cache);
     outcome
+}
+
+/// Under `sudo`, the caller's.
+pub fn home() -> Option<PathBuf> {
+    Caller::find().and_then(Caller::home).or_else(std::env::home_dir)
 }
 
 /// Under `sudo` these are the caller's folders, so that later commands find the same cluster without it.
 fn xdg(variable: &str, under_home: &str) -> Result<PathBuf> {
     let set = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    let base =
-        set.or_else(|| Some(Caller::find().and_then(Caller::home).or_else(std::env::home_dir)?.join(under_home)));
+    let base = set.or_else(|| Some(home()?.join(under_home)));
     Ok(base.ok_or_else(|| BadInput(format!("there is no home folder; set HOME or {variable}")))?.join("garboard"))
 }

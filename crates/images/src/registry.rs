@@ -1,10 +1,11 @@
-//! Image registries: names, mirrors, credentials, trust, and a client that reads from them.
+//! Image registries: names, mirrors, credentials, trust, and a client.
 //!
-//! Only [`Client`] does I/O.
+//! Only [`Client`] and [`HostSettings`] do I/O.
 
 mod access;
 mod auth;
 mod client;
+mod discover;
 mod error;
 mod manifest;
 mod mirrors;
@@ -16,6 +17,7 @@ mod trust;
 pub use access::Access;
 pub use auth::{AuthFile, AuthProblem, Credentials};
 pub use client::{Blob, Client};
+pub use discover::HostSettings;
 pub use error::Error;
 pub use manifest::Manifest;
 pub use mirrors::{MirrorRule, Mirrors, PullKind, SourcePolicy};

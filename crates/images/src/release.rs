@@ -2,15 +2,19 @@
 //!
 //! ```text
 //! registry ──▶ remote ──▶ layer ──▶ tree ──▶ Payload ◀──▶ store
+//!     ▲                                        │
+//!     └───────────────── packed ◀──────────────┘
 //! ```
 //!
 //! Layers are read as they arrive, and only `manifests/` and `release-manifests/` are kept, in memory. No name from an
 //! image is ever a path on this machine, other than a plain file name.
 
+mod components;
 mod entry;
 mod error;
 mod layer;
 mod limits;
+mod packed;
 mod remote;
 mod retry;
 mod store;
@@ -18,7 +22,9 @@ mod store;
 mod tests;
 mod tree;
 
+pub use components::look_up;
 pub use error::{Error, Fault};
+pub use packed::Packed;
 pub use store::{Fetched, Store};
 
 use crate::programs::Progress;

@@ -32,6 +32,17 @@ pub fn sign(name: &str, digest: &str, key_file: &[u8], passphrase: &str) -> Resu
     engine::sign(Claim::bytes(name, digest), key_file, passphrase)
 }
 
+/// Whether `text` is a keyring that a release can publish. The error is a cause and a next step.
+pub fn check_keyring(text: &str) -> Result<(), String> {
+    let advice = "write the public key with `gpg --armor --export NAME`";
+    if text.contains("PRIVATE KEY BLOCK") {
+        return Err(format!("it holds a secret key, which the release would publish; {advice}"));
+    } else if !text.contains("PUBLIC KEY BLOCK") {
+        return Err(format!("it is not an armoured OpenPGP key; {advice}"));
+    }
+    Keyring::read(text.as_bytes()).map(drop)
+}
+
 /// A search for a signature of one digest by each of some keyrings.
 pub struct Verification {
     digest: String,

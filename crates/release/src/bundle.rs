@@ -27,6 +27,25 @@ impl File {
         !name.starts_with('.') && [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending))
     }
 
+    /// JSON if the name says so, and otherwise YAML.
+    pub(crate) fn of_objects(name: &str, objects: &[&Value]) -> Result<Self, LoadError> {
+        let (write, between): (fn(&Value) -> _, _) = match name.to_ascii_lowercase().ends_with(".json") {
+            true => (|object| Ok(format!("{object:#}\n")), ""),
+            false => (|object| yaml::write(object), "---\n"),
+        };
+        let documents: Result<Vec<_>, _> = objects.iter().copied().map(write).collect();
+        let documents = documents.map_err(|error| LoadError::new(name, None, error))?;
+        Ok(Self { name: name.into(), bytes: documents.join(between).into() })
+    }
+
+    /// `wanted`, or if that is taken, the first of `STEM_2.ENDING` and so on that is not.
+    pub(crate) fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
+        let (stem, ending) = wanted.split_at(wanted.rfind('.').unwrap_or(wanted.len()));
+        let mut names =
+            [wanted.to_owned()].into_iter().chain((2_u64..).map(|number| format!("{stem}_{number}{ending}")));
+        names.find(|name| !is_taken(name)).unwrap_or_default()
+    }
+
     pub(crate) fn documents(&self) -> Result<Vec<yaml::Document>, LoadError> {
         yaml::read(&self.bytes).map_err(|error| LoadError::new(&self.name, error.line, &error))
     }
@@ -98,6 +117,11 @@ impl Bundle {
             Manifest::new(&file, body).map(Arc::new).map_err(|message| LoadError::new(&file, None, message))
         };
         Ok(Self { manifests: objects.into_iter().map(manifest).collect::<Result<_, _>>()? })
+    }
+
+    /// Whether it has manifests, and every one of them passes `test`.
+    pub(crate) fn holds_only(&self, test: impl Fn(&Manifest) -> bool) -> bool {
+        !self.manifests.is_empty() && self.manifests.iter().all(|manifest| test(manifest))
     }
 
     pub(crate) fn followed_by(mut self, other: Self) -> Self {

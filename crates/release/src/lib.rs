@@ -9,6 +9,7 @@
 //! reconciliation and `release plan` cannot disagree about what a cluster's capabilities exclude.
 
 pub mod apply;
+pub mod assembly;
 mod bundle;
 pub mod capability;
 mod digest;
@@ -21,6 +22,7 @@ mod payload;
 mod plan;
 mod platform;
 mod problem;
+mod records;
 pub mod selection;
 mod sources;
 pub mod status;
@@ -38,5 +40,6 @@ pub use payload::{Payload, Release};
 pub use plan::Plan;
 pub use platform::{LocalNodes, NAMESPACE, NodeWorkloads, VERSION};
 pub use problem::{Problem, Reason};
+pub use records::{Entry, Records, Table};
 pub use selection::{Profile, Selection};
 pub use sources::{Live, Source, Sources, Task, Work};

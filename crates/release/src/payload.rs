@@ -3,15 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use semver::Version;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::bundle::{Bundle, File, LoadError};
-use crate::{Image, MissingImage, Profile, digest, template};
-
-const METADATA: &str = "release-metadata";
-const IMAGES: &str = "image-references";
+use crate::records::{IMAGES, METADATA};
+use crate::{Image, MissingImage, Profile, Records, Selection, Source, digest, template};
 
 /// The files of a payload, as read from its two folders.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -35,43 +31,29 @@ impl Payload {
         File::is_manifest(name) || name == METADATA || name == IMAGES
     }
 
-    fn record<T: DeserializeOwned>(&self, name: &str) -> Result<T, LoadError> {
-        let fault = |message: String| LoadError::new(name, None, message);
-        let file = self.files.iter().find(|file| file.name == name);
-        let file = file.ok_or_else(|| fault(format!("the release has no such file; add it to {}/", Self::FILES)))?;
-        let document = file.documents()?.into_iter().next();
-        let document = document.ok_or_else(|| fault("the file is empty; extract the release again".into()))?;
-        serde_path_to_error::deserialize(document.value).map_err(|error| fault(format!("{error}; correct the file")))
+    /// All its files in one folder, which is how `oc adm release extract` writes a release. Templates are rendered as
+    /// for `release`, which is this payload loaded.
+    pub fn flattened(&self, release: &Release, profile: Profile) -> Result<Vec<File>, LoadError> {
+        let mut files = self.files.clone();
+        for template in self.rendered(release.image(), profile, &release.images)? {
+            files.push(File {
+                name: File::free_name(&template.name, |name| files.iter().any(|it| it.name == name)),
+                ..template
+            });
+        }
+        Ok(files)
     }
-}
 
-#[derive(Deserialize)]
-struct Metadata {
-    kind: String,
-    version: String,
-    metadata: Option<BTreeMap<String, serde_json::Value>>,
-}
-
-#[derive(Deserialize)]
-struct ImageStream {
-    metadata: Named,
-    spec: Option<ImageStreamSpec>,
-}
-
-#[derive(Deserialize)]
-struct ImageStreamSpec {
-    tags: Option<Vec<Tag>>,
-}
-
-#[derive(Deserialize)]
-struct Tag {
-    name: String,
-    from: Named,
-}
-
-#[derive(Deserialize)]
-struct Named {
-    name: String,
+    pub(crate) fn rendered(
+        &self,
+        release_image: &str,
+        profile: Profile,
+        images: &BTreeMap<String, String>,
+    ) -> Result<Vec<File>, LoadError> {
+        let values = template::Values { release_image, cluster_profile: profile.name(), images };
+        let templates = self.templates.iter().filter(|file| File::is_manifest(&file.name));
+        templates.map(|file| template::render(file, &values)).collect()
+    }
 }
 
 /// A loaded release.
@@ -95,27 +77,22 @@ impl Release {
     }
 
     fn load_as(payload: &Payload, profile: Profile, pull_spec: Option<&str>) -> Result<Self, LoadError> {
-        let metadata: Metadata = payload.record(METADATA)?;
-        let version = version_of(&metadata)?;
-        let images = image_table(payload.record(IMAGES)?, &metadata.version)?;
+        let records = Records::of(payload)?;
+        let (images, Records { version, metadata, .. }) = (records.pull_specs(), records);
         let literal = Bundle::load(&payload.files)?;
 
-        let render = |release_image: &str| {
-            let values = template::Values { release_image, cluster_profile: profile.name(), images: &images };
-            let templates = payload.templates.iter().filter(|file| File::is_manifest(&file.name));
-            Bundle::load(&templates.map(|file| template::render(file, &values)).collect::<Result<Vec<_>, _>>()?)
-        };
+        let render = |release_image: &str| Bundle::load(&payload.rendered(release_image, profile, &images)?);
         let image = match pull_spec {
             Some(pull_spec) => pull_spec.to_owned(),
             // Templates can name the release, so its name is made from them as they read without it.
             None => {
-                let content = json!([metadata.version, images, render("unnamed")?.digest(), literal.digest()]);
+                let content = json!([version, images, render("unnamed")?.digest(), literal.digest()]);
                 format!("directory:sha256:{}", digest::of([&content]))
             }
         };
         let bundle = render(&image)?.followed_by(literal);
 
-        let description = described(&version.to_string(), &image, metadata.metadata.as_ref());
+        let description = described(&version.to_string(), &image, Some(&metadata.into_iter().collect()));
         Ok(Self { version, description, images, bundle })
     }
 
@@ -150,6 +127,15 @@ impl Release {
         &self.description.image
     }
 
+    /// The objects that `selection` lets through, each in a file of the name that it came from.
+    pub fn selected_files(&self, selection: &Selection) -> Result<Vec<File>, LoadError> {
+        let mut files: BTreeMap<&str, Vec<&serde_json::Value>> = BTreeMap::new();
+        for manifest in self.bundle.included(selection, Source::Cluster) {
+            files.entry(manifest.file()).or_default().push(manifest.body());
+        }
+        files.into_iter().map(|(name, objects)| File::of_objects(name, &objects)).collect()
+    }
+
     /// The release as ClusterVersion's `status.desired` describes it.
     pub(crate) fn description(&self) -> garboard_api::config::Release {
         self.description.clone()
@@ -171,29 +157,11 @@ pub(crate) fn described(
     garboard_api::config::Release { version: version.into(), image: image.into(), url, channels, ..Default::default() }
 }
 
-fn version_of(Metadata { kind, version, .. }: &Metadata) -> Result<Version, LoadError> {
-    let fault = |message: String| LoadError::new(METADATA, None, message);
-    if kind != "cincinnati-metadata-v0" {
-        return Err(fault(format!("kind {kind:?} is unknown; this Garboard reads \"cincinnati-metadata-v0\"")));
-    }
-    Version::parse(version).map_err(|_| fault(format!("version {version:?} is not SemVer; write it like 4.21.0")))
-}
-
-fn image_table(stream: ImageStream, version: &str) -> Result<BTreeMap<String, String>, LoadError> {
-    let name = stream.metadata.name;
-    if name != version {
-        let message = format!("it is named {name:?}, but {METADATA} says {version:?}; make the two agree");
-        return Err(LoadError::new(IMAGES, None, message));
-    }
-    let tags = stream.spec.and_then(|spec| spec.tags).unwrap_or_default();
-    Ok(tags.into_iter().map(|tag| (tag.name, tag.from.name)).collect())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Plan;
     use crate::testing::{file, payload, selection};
-    use crate::{Plan, Source};
 
     fn error(change: impl FnOnce(&mut Payload)) -> String {
         let mut payload = payload("1.0.0", &[]);

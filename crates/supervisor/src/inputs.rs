@@ -10,6 +10,7 @@ use garboard_node::machine::API_HOST;
 use garboard_release::install_config::InstallConfig;
 use garboard_release::{Bundle, File, LoadError, NodeWorkloads, Payload, Profile, Release, Sources};
 
+use crate::given_release::GivenRelease;
 use crate::image_store::table::{DNS, Table};
 use crate::networks::Networks;
 use crate::{Error, Folder, Record};
@@ -20,6 +21,7 @@ const LIMITS: Limits = Limits { depth: 16, entries: 20_000, file_bytes: yaml::MA
 const INSTALL_CONFIG: &str = "install-config.yaml";
 const TEMPLATES: &str = "release/manifests/";
 const RELEASE: &str = "release/release-manifests/";
+const RELEASE_IMAGE: &str = "release/image";
 const MANIFESTS: &str = "manifests/";
 
 /// Something read from the user's files, and where from, for messages.
@@ -32,7 +34,7 @@ struct Given<T> {
 #[derive(Default)]
 pub struct Inputs {
     install_config: Option<Given<Vec<u8>>>,
-    release: Option<Given<Payload>>,
+    release: Option<GivenRelease>,
     manifests: Option<Given<Vec<File>>>,
     /// What has been assembled for the cluster, if these are its stored inputs.
     images: Table,
@@ -45,7 +47,7 @@ pub fn load_install_config(path: &Path) -> Result<(InstallConfig, Vec<String>), 
 
 /// Reads a release from a directory.
 pub fn load_release(path: &Path, profile: Profile) -> Result<Release, Error> {
-    read_payload(path)?.load(profile)
+    GivenRelease::read(path)?.load(profile)
 }
 
 impl Inputs {
@@ -57,10 +59,15 @@ impl Inputs {
     ) -> Result<Self, Error> {
         Ok(Self {
             install_config: install_config.map(read_install_config).transpose()?,
-            release: release.map(read_payload).transpose()?,
+            release: release.map(GivenRelease::read).transpose()?,
             manifests: manifests.map(read_manifests).transpose()?,
             images: Table::default(),
         })
+    }
+
+    /// The same, with this cluster release.
+    pub fn with_release(self, release: GivenRelease) -> Self {
+        Self { release: Some(release), ..self }
     }
 
     /// Checks that a cluster can be made of them. Returns warnings.
@@ -82,18 +89,20 @@ impl Inputs {
         let entries =
             archive::read(&path).map_err(|error| Error::Damaged { path: path.clone(), cause: error.to_string() })?;
         let (mut install_config, mut payload, mut manifests) = (None, Payload::default(), Vec::new());
+        let mut image = None;
         for (name, bytes) in entries {
             let lists =
                 [(TEMPLATES, &mut payload.templates), (RELEASE, &mut payload.files), (MANIFESTS, &mut manifests)];
             match lists.into_iter().find_map(|(prefix, list)| Some((name.strip_prefix(prefix)?, list))) {
                 Some((name, list)) => list.push(File { name: name.into(), bytes }),
                 None if name == INSTALL_CONFIG => install_config = Some(bytes),
+                None if name == RELEASE_IMAGE => image = Some(String::from_utf8_lossy(&bytes).into_owned()),
                 None => {}
             }
         }
         Ok(Self {
             install_config: install_config.map(|content| Given { origin: path.join(INSTALL_CONFIG), content }),
-            release: (!payload.files.is_empty()).then(|| Given { origin: path.join(RELEASE), content: payload }),
+            release: (!payload.files.is_empty()).then(|| GivenRelease { origin: path.join(RELEASE), payload, image }),
             manifests: (!manifests.is_empty()).then(|| Given { origin: path.join(MANIFESTS), content: manifests }),
             images: Table::read(folder)?,
         })
@@ -103,12 +112,14 @@ impl Inputs {
         let release = self
             .release
             .iter()
-            .flat_map(|given| [(TEMPLATES, &given.content.templates), (RELEASE, &given.content.files)]);
+            .flat_map(|given| [(TEMPLATES, &given.payload.templates), (RELEASE, &given.payload.files)]);
         let lists = release.chain(self.manifests.iter().map(|given| (MANIFESTS, &given.content)));
         let files = lists
             .flat_map(|(prefix, files)| files.iter().map(move |file| (format!("{prefix}{}", file.name), &*file.bytes)));
         let install_config = self.install_config.iter().map(|given| (INSTALL_CONFIG.to_owned(), &*given.content));
-        archive::write(&folder.inputs(), install_config.chain(files))
+        let image =
+            self.release.iter().filter_map(|given| Some((RELEASE_IMAGE.to_owned(), given.image.as_ref()?.as_bytes())));
+        archive::write(&folder.inputs(), install_config.chain(image).chain(files))
     }
 
     /// Fails if any of these inputs means something else than the `stored` one. Those not given are not compared.
@@ -118,10 +129,7 @@ impl Inputs {
             unchanged(self.config(&record.name)? == stored.config(&record.name)?, "a different --install-config")?;
         }
         match (&self.release, &stored.release) {
-            (Some(given), Some(stored)) if given.content != stored.content => {
-                let [given, stored] = [given, stored].map(|release| release.load(Profile::default()));
-                unchanged(given?.image() == stored?.image(), "a different --release")?;
-            }
+            (Some(given), Some(stored)) => unchanged(given.means_the_same_as(stored)?, "a different --release")?,
             (Some(_), None) => unchanged(false, "the default release")?,
             _ => {}
         }
@@ -173,21 +181,7 @@ impl Given<Vec<u8>> {
     }
 }
 
-impl Given<Payload> {
-    /// `origin` is the folder of literal files; templates are beside it.
-    fn load(&self, profile: Profile) -> Result<Release, Error> {
-        Release::load(&self.content, profile).map_err(|error| {
-            let is_in = |files: &[File]| files.iter().any(|file| file.name == error.file);
-            let is_template = is_in(&self.content.templates) && !is_in(&self.content.files);
-            located(
-                &if is_template { self.origin.with_file_name(Payload::TEMPLATES) } else { self.origin.clone() },
-                error,
-            )
-        })
-    }
-}
-
-fn located(folder: &Path, error: LoadError) -> Error {
+pub(crate) fn located(folder: &Path, error: LoadError) -> Error {
     Error::Input(LoadError { file: folder.join(&error.file).display().to_string(), ..error }.to_string())
 }
 
@@ -199,33 +193,11 @@ fn read_install_config(path: &Path) -> Result<Given<Vec<u8>>, Error> {
     Ok(Given { origin: path.into(), content: files::read(path, yaml::MAX_BYTES).map_err(unreadable)? })
 }
 
-fn read_files(folder: &Path, depth: usize, wanted: fn(&str) -> bool) -> Result<Vec<File>, Error> {
+pub(crate) fn read_files(folder: &Path, depth: usize, wanted: fn(&str) -> bool) -> Result<Vec<File>, Error> {
     let files = files::read_tree(folder, Limits { depth, ..LIMITS }, wanted).map_err(unreadable)?;
     Ok(files.into_iter().map(|(name, bytes)| File { name, bytes }).collect())
 }
 
 fn read_manifests(folder: &Path) -> Result<Given<Vec<File>>, Error> {
     Ok(Given { origin: folder.into(), content: read_files(folder, LIMITS.depth, File::is_manifest)? })
-}
-
-/// Takes an image's root, or the flat folder that `oc adm release extract` writes.
-fn read_payload(root: &Path) -> Result<Given<Payload>, Error> {
-    let (literal, templates) = (root.join(Payload::FILES), root.join(Payload::TEMPLATES));
-    let read = |folder: &Path| read_files(folder, 0, Payload::includes);
-    if literal.is_dir() {
-        let templates = if templates.is_dir() { read(&templates)? } else { Vec::new() };
-        Ok(Given { content: Payload { templates, files: read(&literal)? }, origin: literal })
-    } else if root.join(Payload::MARKER).exists() {
-        Ok(Given { content: Payload { templates: Vec::new(), files: read(root)? }, origin: root.into() })
-    } else if root.is_dir() {
-        let (root, files, marker) = (root.display(), Payload::FILES, Payload::MARKER);
-        Err(Error::Input(format!(
-            "{root} is not a release: it has neither {files}/ nor {marker}; name a folder that has"
-        )))
-    } else {
-        let root = root.display();
-        Err(Error::Input(format!(
-            "{root} is not a folder; for an image, first run `oc adm release extract --to DIR IMAGE`"
-        )))
-    }
 }

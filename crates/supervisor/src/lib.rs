@@ -11,6 +11,7 @@ mod credentials;
 mod daemon;
 mod error;
 mod folder;
+mod given_release;
 mod image_store;
 mod inputs;
 mod kubeconfig;
@@ -27,6 +28,7 @@ mod status;
 mod stopping;
 mod wishes;
 
+pub use crate::given_release::{GivenRelease, read_component};
 pub use credentials::webhook_callers;
 pub use daemon::supervise;
 pub use error::Error;

@@ -10,6 +10,7 @@ use garboard_supervisor::{Change, Folder, Inputs, Session, Wishes};
 
 use super::starting::{self, Goal, Starting};
 use crate::output::{self, Output};
+use crate::registries::Registries;
 
 #[derive(Args)]
 pub struct Up {
@@ -18,8 +19,8 @@ pub struct Up {
     /// An OpenShift install-config: platform, networking, feature set and capabilities.
     #[arg(long, value_name = "FILE")]
     install_config: Option<PathBuf>,
-    /// The cluster release: a folder in OpenShift's payload layout.
-    #[arg(long, value_name = "DIR")]
+    /// The cluster release: an image, or a folder in OpenShift's payload layout.
+    #[arg(long, value_name = "RELEASE")]
     release: Option<PathBuf>,
     /// Further manifests, each created once, if and when the cluster's capabilities select it.
     #[arg(long, value_name = "DIR")]
@@ -50,6 +51,8 @@ pub struct Up {
     foreground: bool,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    registries: Registries,
 }
 
 fn lifetime(text: &str) -> Result<Duration, &'static str> {
@@ -60,8 +63,12 @@ fn lifetime(text: &str) -> Result<Duration, &'static str> {
 impl Up {
     pub async fn run(self) -> Result<()> {
         let folder = self.starting.which.folder()?;
-        let inputs = Inputs::read(self.install_config.as_deref(), self.release.as_deref(), self.manifests.as_deref())?;
-        inputs.check()?.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+        let install_config = self.install_config.as_deref();
+        let mut inputs = Inputs::read(install_config, None, self.manifests.as_deref())?;
+        if let Some(name) = &self.release {
+            inputs = inputs.with_release(self.registries.release(name, install_config).await?);
+        }
+        inputs.check()?.iter().for_each(output::warn);
         let wishes = Wishes {
             inputs,
             kubernetes: self.kubernetes,

@@ -17,6 +17,7 @@ mod programs;
 mod projects;
 mod quota;
 mod refusals;
+mod release_images;
 mod samples;
 mod sccs;
 mod simulated;

@@ -46,4 +46,9 @@ fn an_update_switches_on_the_capabilities_of_what_runs() {
     };
     assert_eq!(enabled(""), Value::from(["Ingress"]));
     assert_eq!(enabled(&format!(" --from {}/release", old.scratch.display())), Value::from(["Build", "Ingress"]));
+
+    let flags = format!("release --baseline None --from {}/release", old.scratch.display());
+    let update = plan(&new, &format!("{flags} -o json")).json()["update"].take();
+    assert_eq!((&update["capabilities"], &update["changed"][0]["name"]), (&json!(["Build"]), &json!("b")));
+    assert!(plan(&new, &flags).ok().contains("switches on:\n  - Build"));
 }

@@ -19,7 +19,7 @@ fn bad_input_is_named_and_creates_nothing() {
         (&["--install-config", "absent.yaml"], "cannot read absent.yaml"),
         (&["--manifests", "manifests"], "manifests/sub/broken.yaml:1: the object has no metadata.name"),
         (&["--release", "manifests"], "manifests is not a release"),
-        (&["--release", "example.invalid/release:1"], "oc adm release extract"),
+        (&["--release", "releases/mistyped"], "releases/mistyped is not a folder"),
         (&["--simulated-nodes", "99999"], "room for --simulated-nodes 10000"),
     ];
     for (flags, message) in cases {

@@ -11,6 +11,8 @@ pub struct Access {
     pub auth: AuthFile,
     /// Authorities beside the system's.
     pub trust: Trust,
+    /// Whether any certificate will do, and plain HTTP too.
+    pub insecure: bool,
 }
 
 impl Access {

@@ -132,6 +132,12 @@ impl AuthFile {
         covering.max_by_key(|(key, _)| (!key.registry.contains('*'), key.path.len())).map(|(_, found)| found)
     }
 
+    /// Adds the entries of `other` that this has no entry of the same name for.
+    pub fn complete_with(&mut self, mut other: Self) {
+        other.0.append(&mut self.0);
+        *self = other;
+    }
+
     /// The registries that are named outright. Some may come twice.
     pub fn registries(&self) -> impl Iterator<Item = Registry> {
         self.0.keys().filter_map(|key| key.registry.parse().ok())

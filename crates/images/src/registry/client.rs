@@ -1,4 +1,4 @@
-//! Reads manifests and blobs from registries.
+//! Reads and writes manifests and blobs.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,10 +7,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use oci_client::Reference;
 use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
 use oci_client::errors::OciDistributionError;
 use oci_client::secrets::RegistryAuth;
+use oci_client::{Reference, RegistryOperation};
+use reqwest::header::HeaderValue;
 use tokio::sync::Mutex;
 
 use super::error::root_cause;
@@ -34,22 +35,25 @@ pub struct Blob {
 enum Transport {
     /// Through the proxy that the environment names, if any.
     Https,
+    /// The same.
+    Http,
     LoopbackHttps,
     LoopbackHttp,
 }
 
 /// How to reach `registry`, and how else.
-fn transports(registry: &Registry) -> (Transport, Option<Transport>) {
+fn transports(registry: &Registry, is_insecure: bool) -> (Transport, Option<Transport>) {
     if registry.is_loopback() {
         (Transport::LoopbackHttps, Some(Transport::LoopbackHttp))
     } else {
-        (Transport::Https, None)
+        (Transport::Https, is_insecure.then_some(Transport::Http))
     }
 }
 
-/// Reads from any registry, with basic or bearer authentication. Only one on loopback may speak plain HTTP.
+/// Talks to any registry, with basic or bearer authentication. Only one on loopback may speak plain HTTP.
 pub struct Client {
     trust: Arc<Trust>,
+    is_insecure: bool,
     /// `oci-client` keeps the first credentials that it is given for a registry, so each identity needs its own.
     sessions: Mutex<HashMap<(Transport, Option<Credentials>), oci_client::Client>>,
 }
@@ -57,7 +61,12 @@ pub struct Client {
 impl Client {
     /// A client that accepts the system's CAs and those of `trust`. It costs nothing until it is used.
     pub fn new(trust: Trust) -> Self {
-        Self { trust: Arc::new(trust), sessions: Mutex::default() }
+        Self { trust: Arc::new(trust), is_insecure: false, sessions: Mutex::default() }
+    }
+
+    /// The same, but if `is_insecure` it accepts any certificate, and plain HTTP from any registry.
+    pub fn insecure(self, is_insecure: bool) -> Self {
+        Self { is_insecure, sessions: Mutex::default(), ..self }
     }
 
     /// A manifest or an index, byte for byte.
@@ -97,6 +106,28 @@ impl Client {
         Ok(Blob { length: blob.content_length, chunks: blob.stream.map_err(|error| Error::from_cause(&error)).boxed() })
     }
 
+    /// Stores `blobs`, unless the repository has them, and then their manifest under `version`.
+    pub(crate) async fn push(
+        &self,
+        (repository, version): (&Repository, &Version),
+        blobs: &[(String, Bytes)],
+        (media_type, manifest): (&'static str, &Bytes),
+        credentials: Option<&Credentials>,
+    ) -> Result<(), Error> {
+        let (image, auth) = (&reference(repository, version), &auth(credentials));
+        let push = |session: oci_client::Client| async move {
+            session.auth(image, auth, RegistryOperation::Push).await?;
+            for (digest, bytes) in blobs {
+                // Some registries deny that they have a repository which does not exist yet.
+                if !session.blob_exists(image, digest).await.unwrap_or(false) {
+                    session.push_blob(image, bytes.clone(), digest).await?;
+                }
+            }
+            session.push_manifest_raw(image, manifest.clone(), HeaderValue::from_static(media_type)).await
+        };
+        self.ask(repository, credentials, push).await.map(drop)
+    }
+
     async fn ask<T, F: Future<Output = Result<T, OciDistributionError>>>(
         &self,
         repository: &Repository,
@@ -105,7 +136,7 @@ impl Client {
     ) -> Result<T, Error> {
         let attempt =
             async |transport| request(self.session(transport, credentials).await?).await.map_err(Error::from_registry);
-        let (first, fallback) = transports(repository.registry());
+        let (first, fallback) = transports(repository.registry(), self.is_insecure);
         // A bad certificate is no reason to fall back: the answer to plain HTTP would only hide the cause.
         match (attempt(first).await, fallback) {
             (Err(Error::Unreachable(_)), Some(fallback)) => attempt(fallback).await,
@@ -123,8 +154,8 @@ impl Client {
         if let Some(session) = sessions.get(&key) {
             return Ok(session.clone());
         }
-        let trust = Arc::clone(&self.trust);
-        let opened = tokio::task::spawn_blocking(move || open(transport, &trust)).await;
+        let (trust, is_insecure) = (Arc::clone(&self.trust), self.is_insecure);
+        let opened = tokio::task::spawn_blocking(move || open(transport, &trust, is_insecure)).await;
         let session = opened.map_err(|error| Error::Setup(error.to_string()))??;
         if sessions.len() >= MOST_SESSIONS {
             sessions.clear();
@@ -135,7 +166,7 @@ impl Client {
 }
 
 /// Reads the system's CAs from disk.
-fn open(transport: Transport, trust: &Trust) -> Result<oci_client::Client, Error> {
+fn open(transport: Transport, trust: &Trust, is_insecure: bool) -> Result<oci_client::Client, Error> {
     // In either of these cases `oci-client` would panic.
     if rustls::crypto::CryptoProvider::get_default().is_none() {
         return Err(Error::Setup("this program installed no rustls provider".into()));
@@ -144,14 +175,21 @@ fn open(transport: Transport, trust: &Trust) -> Result<oci_client::Client, Error
 
     let certificate = |der: &Vec<u8>| Certificate { encoding: CertificateEncoding::Der, data: der.clone() };
     let mut config = ClientConfig {
-        protocol: if transport == Transport::LoopbackHttp { ClientProtocol::Http } else { ClientProtocol::Https },
+        protocol: if matches!(transport, Transport::Http | Transport::LoopbackHttp) {
+            ClientProtocol::Http
+        } else {
+            ClientProtocol::Https
+        },
+        accept_invalid_certificates: is_insecure,
+        // Every registry takes a blob in one piece, and not every one in several.
+        use_monolithic_push: true,
         extra_root_certificates: trust.0.iter().map(certificate).collect(),
         connect_timeout: Some(CONNECT),
         read_timeout: Some(STALL),
         user_agent: concat!("garboard/", env!("CARGO_PKG_VERSION")),
         ..ClientConfig::default()
     };
-    if transport != Transport::Https {
+    if matches!(transport, Transport::LoopbackHttps | Transport::LoopbackHttp) {
         // A proxy's loopback is not ours. Naming a proxy that applies to nothing is the only way to have none.
         config.http_proxy = Some("http://unused.invalid".into());
         config.no_proxy = Some("*,0.0.0.0/0,::/0".into());
@@ -177,7 +215,7 @@ mod tests {
 
     #[test]
     fn plain_http_is_for_loopback_alone() {
-        let fallback = |registry: &str| transports(&registry.parse().unwrap()).1;
+        let fallback = |registry: &str| transports(&registry.parse().unwrap(), false).1;
         assert_eq!(["localhost:5000", "mirror.test:80"].map(fallback), [Some(Transport::LoopbackHttp), None]);
     }
 }

@@ -16,6 +16,8 @@ pub enum Error {
          ImageTagMirrorSet"
     )]
     Forbidden { image: String },
+    #[error("cannot push {image}: {}", list(attempts))]
+    Unpushed { image: String, attempts: Vec<(Repository, registry::Error)> },
     #[error("{image} is refused: {fault}")]
     Refused { image: String, fault: Fault },
     #[error("cannot write {}: {cause}; check that the folder can be written, and its disk has room", path.display())]
@@ -48,7 +50,7 @@ impl Error {
                 part.is_empty() && attempts.iter().all(|(_, error)| matches!(error, registry::Error::NotFound))
             }
             Self::Forbidden { .. } | Self::Refused { .. } => true,
-            Self::Write { .. } => false,
+            Self::Unpushed { .. } | Self::Write { .. } => false,
         }
     }
 

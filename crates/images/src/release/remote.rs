@@ -1,5 +1,6 @@
 //! Reads one image from its mirrors or its source. All that follows the first manifest is asked for by digest.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 
 use bytes::{Buf, Bytes};
@@ -45,6 +46,11 @@ pub(super) struct Outline {
 }
 
 impl Outline {
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        let labels = self.config["config"]["Labels"].as_object().into_iter().flatten();
+        labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.into()))).collect()
+    }
+
     pub fn label(&self, key: &str) -> Option<&str> {
         self.config["config"]["Labels"][key].as_str()
     }
@@ -52,7 +58,12 @@ impl Outline {
 
 impl<'a> Remote<'a> {
     pub fn new(access: &'a Access, progress: &'a dyn Progress) -> Self {
-        Self { client: Client::new(access.trust.clone()), access, progress, limits: Limits::default() }
+        Self {
+            client: Client::new(access.trust.clone()).insecure(access.insecure),
+            access,
+            progress,
+            limits: Limits::default(),
+        }
     }
 
     pub async fn resolve(&'a self, image: &'a Reference) -> Result<Pull<'a>, Error> {

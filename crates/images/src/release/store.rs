@@ -81,6 +81,16 @@ impl Store {
         drop(spawn_blocking(prune).await);
     }
 
+    /// Removes all but the `count` entries that were fetched last, as far as it can. It blocks.
+    pub fn keep_newest(&self, count: usize) {
+        let files = fs::read_dir(&self.cache).into_iter().flatten().flatten();
+        let entries = files.filter(|file| file.file_name().to_string_lossy().ends_with(ENDING));
+        let mut entries =
+            Vec::from_iter(entries.filter_map(|file| Some((file.metadata().ok()?.modified().ok()?, file.path()))));
+        entries.sort();
+        entries.iter().rev().skip(count).for_each(|(_, path)| drop(fs::remove_file(path)));
+    }
+
     fn path(&self, digest: &Digest) -> PathBuf {
         self.cache.join(format!("{}{ENDING}", digest.to_string().replace(':', "-")))
     }

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use garboard_api::config::ImageMirrors;
 use garboard_cluster::cache::Key;
 use garboard_images::registry::{Access, AuthFile, MirrorRule, Mirrors, PullKind, SourcePolicy, Trust};
+use k8s_openapi::ByteString;
+use serde_json::Value;
 
 /// Where the pull secret and the CA bundles are.
 pub const NAMESPACE: &str = "openshift-config";
@@ -32,6 +34,32 @@ pub struct Observed {
 }
 
 impl Observed {
+    /// Takes in an object that is in a file and not in a cluster. Returns whether it is of a kind that matters.
+    pub fn add(&mut self, object: &Value) -> bool {
+        let [namespace, name] = ["namespace", "name"].map(|key| object["metadata"][key].as_str().unwrap_or_default());
+        // Files may well repeat a name.
+        let (key, set_key) = (
+            (namespace.into(), name.into()),
+            ((self.digest_sets.len() + self.tag_sets.len()).to_string(), name.into()),
+        );
+        let entries =
+            |field: &str| serde_json::from_value(object["spec"][field].clone()).map_err(|error| error.to_string());
+        match object["kind"].as_str().unwrap_or_default() {
+            "ImageDigestMirrorSet" => drop(self.digest_sets.insert(set_key, entries("imageDigestMirrors"))),
+            "ImageContentSourcePolicy" => drop(self.digest_sets.insert(set_key, entries("repositoryDigestMirrors"))),
+            "ImageTagMirrorSet" => drop(self.tag_sets.insert(set_key, entries("imageTagMirrors"))),
+            "Secret" if (namespace, name) == (NAMESPACE, PULL_SECRET) => {
+                let content = serde_json::from_value::<ByteString>(object["data"][PULL_SECRET_KEY].clone());
+                self.pull_secret.insert(key, content.unwrap_or_default().0);
+            }
+            "ConfigMap" if (namespace, name) == (NAMESPACE, USER_BUNDLE) => {
+                self.bundles.insert(key, object["data"][BUNDLE_KEY].as_str().unwrap_or_default().into());
+            }
+            _ => return false,
+        }
+        true
+    }
+
     /// All that is usable, with a warning for each thing that is not.
     pub fn access(&self) -> (Access, BTreeSet<String>) {
         let mut warnings = BTreeSet::new();
@@ -39,6 +67,7 @@ impl Observed {
             mirrors: mirrors(self, &mut warnings),
             auth: auth(self, &mut warnings),
             trust: trust(self, &mut warnings),
+            insecure: false,
         };
         (access, warnings)
     }

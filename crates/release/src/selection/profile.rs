@@ -19,7 +19,7 @@ pub enum Profile {
 }
 
 impl Profile {
-    const ALL: [Self; 4] =
+    pub(crate) const ALL: [Self; 4] =
         [Self::SelfManagedHighAvailability, Self::SingleNodeDeveloper, Self::IbmCloudManaged, Self::Hypershift];
 
     /// The name in annotations and on the command line.

@@ -9,14 +9,16 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Task, Work, digest};
+use crate::{Profile, Task, Work, digest};
 
 /// Where a cluster keeps signatures, in ConfigMaps.
 pub const SIGNATURE_NAMESPACE: &str = "openshift-config-managed";
 /// The label of those ConfigMaps.
 pub const SIGNATURE_LABEL: &str = "release.openshift.io/verification-signatures";
 
-const MARK: &str = "release.openshift.io/verification-config-map";
+pub(crate) const MARK: &str = "release.openshift.io/verification-config-map";
+const KEYRING: &str = "verifier-public-key-";
+const STORE: &str = "store-";
 const CLAIM_TYPE: &str = "atomic container signature";
 
 /// What the running release says about the signatures of the next.
@@ -62,10 +64,23 @@ impl Trust {
                 .iter()
                 .filter_map(|it| Some(Store { url: text(&it["url"])?, ca: text(&it["ca"]["name"]) }))
                 .collect(),
-            None => entries("store-").map(|(_, url)| Store { url: url.trim().into(), ca: None }).collect(),
+            None => entries(STORE).map(|(_, url)| Store { url: url.trim().into(), ca: None }).collect(),
         };
-        Self { keyrings: entries("verifier-public-key-").collect(), stores }
+        Self { keyrings: entries(KEYRING).collect(), stores }
     }
+}
+
+/// The ConfigMap by which a release asks that the next be signed with each of `keyrings`.
+pub(crate) fn verification_map(keyrings: &[String], stores: &[String]) -> Value {
+    let numbered = |prefix: &'static str, texts: &[String]| {
+        Vec::from_iter(texts.iter().zip(1..).map(|(text, number)| (format!("{prefix}{number}"), json!(text))))
+    };
+    let data = Value::from_iter([numbered(KEYRING, keyrings), numbered(STORE, stores)].concat());
+    let profiles = Profile::ALL.map(|profile| (profile.annotation(), "true"));
+    let annotations = Value::from_iter(profiles.into_iter().chain([(MARK.into(), "")]));
+    let metadata =
+        json!({"name": "release-verification", "namespace": SIGNATURE_NAMESPACE, "annotations": annotations});
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
 }
 
 impl Store {

@@ -14,6 +14,9 @@ pub struct Registry {
 }
 
 impl Registry {
+    /// The user `me`, with the password `swordfish`.
+    pub const HTPASSWD: &str = "me:$2b$04$abcdefghijklmnopqrstuugIEnm3ZbWF6xb2GcoE3L1CoGJFMKtu.\n";
+
     pub fn start(cluster: &Cluster) -> Self {
         Self::start_with(cluster, json!({}))
     }

@@ -8,10 +8,7 @@ use garboard_images::oci::{self, Image, Recipe};
 
 use super::world::{STRANGER, world};
 use super::*;
-use crate::harness::until;
-
-/// The user `me`, with the password `swordfish`.
-const HTPASSWD: &str = "me:$2b$04$abcdefghijklmnopqrstuugIEnm3ZbWF6xb2GcoE3L1CoGJFMKtu.\n";
+use crate::harness::{Registry, until};
 
 /// Writes `MARK.tar`: an image named `name`, in which `/mark` links to `mark`.
 fn assemble(cluster: &Cluster, name: &str, mark: &str) -> Image {
@@ -78,7 +75,7 @@ fn images_are_pulled_with_secrets_a_private_authority_and_mirrors() {
         rcgen::CertificateParams::new(["stranger.example.com".into()]).unwrap().self_signed(&key).unwrap().pem();
     cluster.write("registry.crt", &certificate);
     cluster.write("registry.key", key.serialize_pem());
-    cluster.write("htpasswd", HTPASSWD);
+    cluster.write("htpasswd", Registry::HTPASSWD);
     let open = json!({"version": "0.1", "storage": {"filesystem": {"rootdirectory": "storage"}}, "http": {"addr": "127.0.0.1:5001"}});
     let mut guarded = open.clone();
     guarded["http"] =

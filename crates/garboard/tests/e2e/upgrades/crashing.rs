@@ -30,7 +30,10 @@ fn assassin(cluster: &Cluster, victim: Arc<AtomicU32>) -> String {
         let (status, stored) = (reply.status(), reply.bytes().await.unwrap());
         let version = |json| serde_json::from_slice::<Value>(json).unwrap()["metadata"]["resourceVersion"].take();
         if status.is_success() && (method != Method::PUT || version(&body) != version(&stored)) {
-            Some(victim.swap(0, Ordering::SeqCst)).filter(|pid| *pid != 0).map(kill);
+            match victim.swap(0, Ordering::SeqCst) {
+                0 => {}
+                pid => kill(pid),
+            }
         }
         (status, stored.into())
     };

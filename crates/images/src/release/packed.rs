@@ -1,0 +1,57 @@
+//! A payload as an image of one layer.
+
+use std::io::{self, Write};
+
+use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use garboard_release::Payload;
+use serde_json::json;
+
+use super::remote::Remote;
+use super::{Error, FORMAT, FORMAT_LABEL, entry, retry};
+use crate::oci::digest::Digest;
+use crate::oci::documents::{CONFIG, Descriptor, LAYER, MANIFEST, Manifest};
+use crate::programs::Progress;
+use crate::registry::{Access, Reference};
+
+/// An image in memory. It says nothing of the time or the machine, so the same payload has the same digest.
+pub struct Packed {
+    blobs: [(String, Bytes); 2],
+    manifest: Bytes,
+}
+
+impl Packed {
+    /// The image of the release `version`.
+    pub fn new(payload: &Payload, version: &str) -> io::Result<Self> {
+        let tar = entry::tar(payload)?;
+        let mut layer = GzEncoder::new(Vec::new(), Compression::default());
+        layer.write_all(&tar)?;
+        let layer = layer.finish()?;
+        // Nothing in it runs, but tools expect a platform.
+        let config = json!({
+            "architecture": "amd64", "os": "linux",
+            "config": {"Labels": {"io.openshift.release": version, FORMAT_LABEL: FORMAT}},
+            "rootfs": {"type": "layers", "diff_ids": [Digest::of(&tar)]},
+        });
+        let config = config.to_string().into_bytes();
+        let layers = vec![Descriptor::of(&format!("{LAYER}+gzip"), &layer)];
+        let manifest = Manifest { config: Descriptor::of(CONFIG, &config), layers }.to_bytes().into();
+        Ok(Self { blobs: [layer, config].map(|blob| (Digest::of(&blob).to_string(), blob.into())), manifest })
+    }
+
+    /// Its `sha256:…`.
+    pub fn digest(&self) -> String {
+        Digest::of(&self.manifest).to_string()
+    }
+
+    /// Stores it as `image`, never in a mirror.
+    pub async fn push(&self, access: &Access, image: &Reference, progress: &dyn Progress) -> Result<(), Error> {
+        let (client, credentials) = (&Remote::new(access, progress).client, access.auth.credentials(&image.repository));
+        let push = |place| async move {
+            client.push((&place, &image.version), &self.blobs, (MANIFEST, &self.manifest), credentials).await
+        };
+        let pushed = retry::ask(&mut [image.repository.clone()], push).await;
+        pushed.map_err(|attempts| Error::Unpushed { image: image.to_string(), attempts })
+    }
+}
