@@ -17,7 +17,9 @@ fn main() -> Result<()> {
         Some((task, rest)) if task == "bench" => {
             run(cargo().args(["bench", "--locked", "--bench", rest.first().map_or("*", String::as_str)]))
         }
-        _ => bail!("usage: cargo xtask test [FILTER] | cargo xtask bench [startup|policy|certificates|nodes]"),
+        _ => bail!(
+            "usage: cargo xtask test [FILTER] | cargo xtask bench [startup|policy|certificates|nodes|releases|apply]"
+        ),
     }
 }
 

@@ -37,6 +37,12 @@ pub fn garboard(arguments: &[&str]) -> Command {
     command
 }
 
+/// Where `garboard programs` finds etcd, Kubernetes and the clients.
+pub fn programs() -> Vec<PathBuf> {
+    let report = garboard(&["programs", "-o", "json"]).run().json().to_string();
+    report.split('"').filter(|text| text.starts_with('/')).map(PathBuf::from).collect()
+}
+
 /// A finished command.
 #[derive(Debug)]
 pub struct Ran {

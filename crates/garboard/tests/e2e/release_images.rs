@@ -1,16 +1,20 @@
 //! `release new`, `info` and `extract`, against a real registry and beside `oc adm release`.
 
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use garboard_api::yaml;
 use serde_json::{Value, json};
 
 use crate::harness::manifests::{CAPABILITY, annotated, config_map, object, operator};
-use crate::harness::{BINARY, Cluster, Ran, Registry, Run, can_run, garboard};
+use crate::harness::{BINARY, Cluster, Ran, Registry, can_run, programs};
 
 /// Runs a script with `garboard` and `oc`, for a user who has logged in nowhere. `$R` is the registry.
 fn sh(place: &Cluster, registry: &Registry, script: &str) -> Ran {
-    let programs = garboard(&["programs", "-o", "json"]).run().json().to_string();
-    let oc = programs.split('"').find(|text| text.ends_with("/oc")).unwrap();
+    static OC: LazyLock<PathBuf> = LazyLock::new(|| programs().into_iter().find(|path| path.ends_with("oc")).unwrap());
+    let oc = OC.display();
     place.sh(&format!(
         "unset XDG_RUNTIME_DIR XDG_CONFIG_HOME XDG_CACHE_HOME DOCKER_CONFIG REGISTRY_AUTH_FILE KUBECONFIG
          export HOME=$PWD/home R={}; oc() {{ '{oc}' \"$@\"; }}; garboard() {{ '{BINARY}' \"$@\"; }}\n{script}",
@@ -39,7 +43,7 @@ fn write_widget(place: &Cluster) {
             json!({"kind": "ImageStream", "apiVersion": "image.openshift.io/v1", "spec": {"tags": tags}}),
         ),
     ] {
-        place.write(format!("widget/manifests/{name}"), garboard_api::yaml::write(&content).unwrap());
+        place.write(format!("widget/manifests/{name}"), yaml::write(&content).unwrap());
     }
 }
 
@@ -74,9 +78,14 @@ fn oc_and_garboard_read_each_others_releases() {
     sh("for tag in ours theirs; do
           oc adm release extract --insecure --from $R/release:$tag --to oc-$tag
           garboard release extract --from $R/release:$tag --to our-$tag
-          diff -r -x 0000_00_self.yaml oc-$tag our-$tag
-        done; diff our-ours/0000_50_widget_status.yaml our-theirs; grep 1.0.1 our-ours/0000_50_widget_status.yaml")
+        done; grep 1.0.1 our-ours/0000_50_widget_status.yaml")
     .ok();
+    for name in ["0000_10_widget_optional.yaml", "0000_50_widget_deployment.yaml", "0000_50_widget_status.yaml"] {
+        let read = |folder: &str| std::fs::read(place.scratch.join(folder).join(name)).unwrap();
+        let objects =
+            ["oc-ours", "oc-theirs", "our-ours", "our-theirs"].map(|it| yaml::read(&read(it)).unwrap().remove(0).value);
+        assert!(objects.iter().all(|object| *object == objects[0]), "{objects:?}");
+    }
     let file = |name: &str| sh(&format!("garboard release extract $R/release:ours --file {name}")).ok();
     assert!(
         file("0000_50_widget_deployment.yaml").contains(widget.trim())

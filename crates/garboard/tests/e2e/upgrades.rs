@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use self::service::Service;
 use crate::harness::manifests::{CAPABILITY, NO_CAPABILITIES, annotated, config_map, crd, namespace, object};
-use crate::harness::{Cluster, Run, Team, condition};
+use crate::harness::{Cluster, Run, Team, condition, programs};
 
 const DELETE: &str = "release.openshift.io/delete";
 
@@ -35,7 +35,9 @@ fn a_cluster_moves_only_to_releases_that_it_can_trust() {
     let first = team.publish("1.0.0", &objects("1.0.0"), &[]);
     cluster.write("config.yaml", NO_CAPABILITIES);
     let mut up = cluster.garboard(&["up", "--install-config", "config.yaml", "--release", &first]);
-    up.env("XDG_CACHE_HOME", cluster.scratch.join("cache")).run().ok();
+    // The release is to stay out of the user's cache, which also has the programs.
+    let folders = std::env::join_paths(programs().iter().filter_map(|path| path.parent())).unwrap();
+    up.env("XDG_CACHE_HOME", cluster.scratch.join("cache")).env("GARBOARD_PROGRAMS", folders).run().ok();
     assert_eq!(cluster.await_version("1.0.0")["status"]["desired"]["image"], first);
 
     refused::each_refusal_has_its_reason(&team);

@@ -135,12 +135,18 @@ fn a_replaced_image_takes_its_files_along_and_moves_in_the_others() {
 }
 
 #[test]
-fn a_real_payload_names_no_image_beside_its_own() {
+fn in_a_real_payload_only_the_one_public_tag_is_found() {
     let Some(corpus) = corpus() else { return };
     let entries = std::fs::read_dir(corpus.join("samples/payload/release-manifests")).unwrap().map(Result::unwrap);
     let files = entries
         .map(|it| File { name: it.file_name().into_string().unwrap(), bytes: std::fs::read(it.path()).unwrap() });
     let base = Payload { templates: Vec::new(), files: files.collect() };
     let order = Order { base: Some(("base".into(), base.clone())), ..Order::default() };
-    assert_eq!(order.assemble(&Findings::new()).unwrap().payload.files.len(), base.files.len());
+    let Faults(faults) = order.assemble(&Findings::new()).err().unwrap();
+    assert!(
+        matches!(&faults[..], [only] if only.line == Some(103) && only.message.contains("origin-control-plane:latest"))
+    );
+    let Assembled { payload, warnings, .. } =
+        Order { allows_missing_images: true, ..order }.assemble(&Findings::new()).unwrap();
+    assert_eq!((payload.files.len(), warnings.len()), (base.files.len(), 1));
 }

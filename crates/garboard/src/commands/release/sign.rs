@@ -66,7 +66,11 @@ fn identity(given: GivenRelease) -> Result<(String, String)> {
     if let Some((image, digest)) = given.image.as_deref().and_then(|image| Some((image, digest_of(image)?))) {
         return Ok((image.into(), digest.into()));
     }
-    let order = Order { base: Some((given.origin.display().to_string(), given.payload)), ..Order::default() };
+    let order = Order {
+        base: Some((given.origin.display().to_string(), given.payload)),
+        allows_missing_images: true,
+        ..Order::default()
+    };
     let Assembled { payload, records, .. } = order.assemble(&Findings::new()).map_err(BadInput::because)?;
     let digest = Packed::new(&payload, &records.version.to_string())?.digest();
     Ok((format!("localhost/release@{digest}"), digest))
