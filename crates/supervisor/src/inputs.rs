@@ -129,7 +129,10 @@ impl Inputs {
             unchanged(self.config(&record.name)? == stored.config(&record.name)?, "a different --install-config")?;
         }
         match (&self.release, &stored.release) {
-            (Some(given), Some(stored)) => unchanged(given.means_the_same_as(stored)?, "a different --release")?,
+            (Some(given), Some(stored)) => unchanged(
+                given.means_the_same_as(stored)?,
+                "a different --release (updates go through `oc adm upgrade`)",
+            )?,
             (Some(_), None) => unchanged(false, "the default release")?,
             _ => {}
         }

@@ -172,7 +172,7 @@ fn resume(folder: &Folder, stored: &Record, wishes: &Wishes, programs: &Programs
     }
     let port = wishes.api_port.unwrap_or(stored.api_port);
     let lifetime = wishes.certificate_lifetime.map(|lifetime| lifetime.as_secs()).or(stored.certificate_seconds);
-    let mut record = Record { api_port: port, certificate_seconds: lifetime, nodes, ..stored.clone() };
+    let mut record = Record { format: FORMAT, api_port: port, certificate_seconds: lifetime, nodes, ..stored.clone() };
     if lock::holder(&folder.supervisor_lock())?.is_some() {
         let changes = [
             (port != stored.api_port, "--api-port"),

@@ -11,8 +11,8 @@ use uuid::Uuid;
 use crate::Error;
 use crate::roster::Roster;
 
-/// The version of the whole folder's layout.
-pub(crate) const FORMAT: u32 = 1;
+/// The version of the whole folder's layout. 2 only adds files, but a reader of 1 would ignore them, and undo updates.
+pub(crate) const FORMAT: u32 = 2;
 
 /// What a cluster is, apart from its inputs and its data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,7 +93,7 @@ mod tests {
 
     #[test]
     fn a_newer_or_damaged_record_is_refused() {
-        assert!(matches!(read(r#"{"format": 2, "apiPort": []}"#), Err(Error::NewerFormat { found: 2, .. })));
+        assert!(matches!(read(r#"{"format": 3, "apiPort": []}"#), Err(Error::NewerFormat { found: 3, .. })));
         assert!(matches!(read(r#"{"format": 1}"#), Err(Error::Damaged { .. })));
         assert!(matches!(read(""), Err(Error::Damaged { .. })));
     }

@@ -46,12 +46,18 @@ fn a_cluster_is_stopped_resumed_moved_and_deleted() {
     cluster.garboard(&["up", "--kubernetes", "1.30"]).run().fails(2, "1.33");
     cluster.write("config.yaml", NO_CAPABILITIES.replace('\n', "\r\n"));
 
+    let record = cluster.dir.join("garboard.json");
+    let format_1 = fs::read_to_string(&record).unwrap().replace(r#""format": 2"#, r#""format": 1"#);
+    assert!(format_1.contains(r#""format": 1"#));
+    fs::write(&record, format_1).unwrap();
+
     let squatter = TcpListener::bind(("127.0.0.1", port)).unwrap();
     cluster.garboard(&["up"]).run().fails(1, &format!("port {port} cannot be used"));
     expire_certificates(&cluster);
     let [new_port] = garboard_host::ports::pick(19000..20000).unwrap();
     cluster.garboard(&["up", "--install-config", "config.yaml", "--api-port", &new_port.to_string()]).run().ok();
     drop(squatter);
+    assert!(fs::read_to_string(&record).unwrap().contains(r#""format": 2"#));
     assert_eq!(cluster.get("configmap kept")["data"]["key"], "value");
     assert_eq!(cluster.get("clusterversion version")["metadata"]["uid"], id);
     assert_eq!(

@@ -60,12 +60,15 @@ fn oc_and_garboard_read_each_others_releases() {
     push_component(place, registry, "widget", json!({"io.openshift.release.operator": "true"}));
     push_component(place, registry, "base", json!({}));
     let flags = "--insecure --name 1.0.1 --previous 1.0.0 cluster-version-operator=$R/component:base widget=$R/component:widget";
-    sh(&format!("oc adm release new {flags} --to-image $R/release:theirs")).ok();
     let ours = sh(&format!("garboard release new {flags} --to-image $R/release:ours")).ok();
 
-    // Each tool says the same of both images.
     let widget = sh("garboard release info $R/release:ours --image-for widget").ok();
     assert!(widget.contains("/component@sha256:"), "{widget}");
+    // oc would leave the tag in place.
+    let flags = flags.replace("$R/component:widget", widget.trim());
+    sh(&format!("oc adm release new {flags} --to-image $R/release:theirs")).ok();
+
+    // Each tool says the same of both images.
     assert_eq!(sh("oc adm release info --insecure $R/release:ours --image-for widget").ok(), widget);
     let theirs = sh("oc adm release info --insecure $R/release:ours -o json").json();
     assert_eq!(theirs["metadata"]["previous"], json!(["1.0.0"]));
