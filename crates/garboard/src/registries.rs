@@ -6,9 +6,10 @@ use anyhow::Result;
 use clap::Args;
 use garboard_api::yaml;
 use garboard_host::files;
-use garboard_images::registry::{Access, AuthFile, AuthProblem, HostSettings, Reference};
+use garboard_images::registry::{Access, AuthFile, AuthProblem, HostSettings, Mirrors, Reference};
 use garboard_images::release::Store;
 use garboard_platform::pulls::Observed;
+use garboard_release::LoadError;
 use garboard_release::install_config::ClusterIdentity;
 use garboard_supervisor::{GivenRelease, load_install_config};
 
@@ -85,15 +86,20 @@ impl Registries {
             }
         }
         for path in &self.idms_file {
-            let documents = yaml::read(&read(path)?).map_err(|error| bad_file(path, error))?;
-            let objects = documents
-                .iter()
-                .flat_map(|it| it.value["items"].as_array().map_or(std::slice::from_ref(&it.value), Vec::as_slice));
-            if objects.filter(|object| observed.add(object)).count() == 0 {
-                return Err(bad_file(
-                    path,
-                    "it has no ImageDigestMirrorSet or ImageTagMirrorSet; name a file that has",
-                ));
+            let at = |line, message| BadInput::because(LoadError { file: path.display().to_string(), line, message });
+            let documents = yaml::read(&read(path)?).map_err(|error| at(error.line, error.to_string()))?;
+            let mut own = Observed::default();
+            for list in documents.iter().map(|document| &document.value) {
+                for object in list["items"].as_array().map_or(std::slice::from_ref(list), Vec::as_slice) {
+                    own.add(object);
+                    observed.add(object);
+                }
+            }
+            // Going on without a mirror would contact its source.
+            let (access, faults) = own.access();
+            let none = "it names no mirror; give a mirror set whose entries have `source` and `mirrors`".to_owned();
+            if let Some(fault) = faults.into_iter().next().or((access.mirrors == Mirrors::default()).then_some(none)) {
+                return Err(at(None, fault).into());
             }
         }
         Ok(observed)

@@ -40,7 +40,7 @@ pub fn check_keyring(text: &str) -> Result<(), String> {
     } else if !text.contains("PUBLIC KEY BLOCK") {
         return Err(format!("it is not an armoured OpenPGP key; {advice}"));
     }
-    Keyring::read(text.as_bytes()).map(drop)
+    Keyring::read(text.as_bytes())?.check_can_sign()
 }
 
 /// A search for a signature of one digest by each of some keyrings.

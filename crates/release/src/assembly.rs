@@ -2,10 +2,12 @@
 //!
 //! ```text
 //! Order ─▶ lookups ─▶ (registries) ─▶ Findings ─▶ assemble ─▶ Payload
+//!                                                   ├─ draft: which file is whose
 //!                                                   ├─ rewrite: placeholders become digests and versions
 //!                                                   └─ mentions: no manifest names any other image
 //! ```
 
+mod draft;
 mod mentions;
 mod rewrite;
 #[cfg(test)]
@@ -16,9 +18,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use semver::Version;
 use serde_json::{Map, Value};
 
+use self::draft::{Checked, Draft};
 use self::rewrite::Rewriter;
-use crate::update::{MARK, verification_map};
-use crate::{Bundle, Entry, File, LoadError, Payload, Profile, Records, Table, digest_of};
+use crate::records::Kind;
+use crate::{Entry, File, LoadError, Payload, Records, Table, digest_of};
 
 /// The label of an image whose `/manifests` are part of a release.
 pub const OPERATOR_LABEL: &str = "io.openshift.release.operator";
@@ -26,7 +29,6 @@ pub const OPERATOR_LABEL: &str = "io.openshift.release.operator";
 pub const BASE_ENTRY: &str = "cluster-version-operator";
 /// The labels that become annotations of an image's entry.
 const BUILD_LABELS: &str = "io.openshift.build.";
-const VERIFICATION_FILE: &str = "0000_90_release-verification_configmap.yaml";
 
 /// What a release is to be made of.
 #[derive(Default)]
@@ -51,7 +53,7 @@ pub struct Order {
     pub versions: BTreeMap<String, Version>,
     /// Armoured keyrings that must sign the next release. With none, the base's stay.
     pub keyrings: Vec<String>,
-    /// Where its signatures will be.
+    /// Where its signatures will be. With none, the base's stay.
     pub stores: Vec<String>,
     /// Whether an image that is not listed is only warned of.
     pub allows_missing_images: bool,
@@ -101,100 +103,71 @@ impl From<LoadError> for Faults {
     }
 }
 
-/// A file of the new release, and the path of what it was made from.
-struct Placed {
-    origin: String,
-    bytes: Vec<u8>,
-}
-
 impl Order {
     /// The entries whose images have to be looked up. A base's are, only if they would give something new.
     pub fn lookups(&self) -> Result<BTreeSet<(String, String)>, LoadError> {
-        let base = self.base_records()?;
-        let is_renamed = base.as_ref().zip(self.version.as_ref()).is_some_and(|(base, new)| base.version != *new);
-        let inherited = base.iter().flat_map(Records::pull_specs).filter(|(name, image)| match self.replaces(name) {
-            // For the names of its files, which go with it.
-            true => self.images.get(name) != Some(image),
-            false => is_renamed || digest_of(image).is_none(),
-        });
-        let given = self.images.clone().into_iter().filter(|(name, _)| !self.excluded.contains(name));
-        Ok(inherited.chain(given).collect())
+        let mut wanted =
+            BTreeSet::from_iter(self.images.clone().into_iter().filter(|(name, _)| !self.excluded.contains(name)));
+        if let Some(base) = self.base_records()? {
+            let is_renamed = self.version.as_ref().is_some_and(|new| base.version != *new);
+            let changes =
+                is_renamed || !(self.images.is_empty() && self.excluded.is_empty() && self.components.is_empty());
+            // Of a release that `oc` made, only the images can tell which files are whose.
+            let is_unknown = |name: &String| changes && !base.shares.contains_key(name);
+            let is_rebuilt =
+                |name: &String, image: &str| !self.replaces(name) && (is_renamed || digest_of(image).is_none());
+            wanted.extend(
+                base.pull_specs().into_iter().filter(|(name, image)| is_unknown(name) || is_rebuilt(name, image)),
+            );
+        }
+        Ok(wanted)
     }
 
     /// Makes the release. The same order and findings give the same bytes.
     pub fn assemble(&self, findings: &Findings) -> Result<Assembled, Faults> {
         let base = self.base_records()?;
         let old = base.as_ref().map(|base| base.images.clone()).unwrap_or_default();
-        let records = self.records(base.as_ref(), findings)?;
-        let written = self.written(&old);
+        let mut records = self.records(base.as_ref(), findings)?;
         // A manifest may also name an image just as the base or the command did.
         let spellings = old.iter().map(|(name, entry)| (name, &entry.image)).chain(&self.images);
-        let rewriter = Rewriter::new(&records, spellings, &self.versions);
-
-        let (mut templates, mut files, mut warnings) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
-        if let Some((origin, payload)) = &self.base {
-            let gone = self.files_of_replaced(&old, findings);
-            let kept = |(file, into): (&File, &mut BTreeMap<String, Placed>)| {
-                let origin = format!("{origin}/{}", file.name);
-                let bytes = rewriter.inherited(file).map_err(|fault| located(&origin, fault))?;
-                into.insert(file.name.clone(), Placed { origin, bytes });
-                Ok::<_, LoadError>(())
-            };
-            let is_kept = |file: &&File| File::is_manifest(&file.name) && !gone.contains(&file.name);
-            let asks_for_keys = |file: &&File| !self.keyrings.is_empty() && holds_only_trust(file);
-            payload
-                .files
-                .iter()
-                .filter(is_kept)
-                .filter(|it| !asks_for_keys(it))
-                .try_for_each(|it| kept((it, &mut files)))?;
-            payload.templates.iter().filter(is_kept).try_for_each(|it| kept((it, &mut templates)))?;
+        let mut draft = Draft::new(Rewriter::new(&records, spellings, &self.versions));
+        if let Some(((origin, payload), base)) = self.base.as_ref().zip(base.as_ref()) {
+            draft.inherit(origin, payload, base, findings)?;
         }
 
-        let mut fresh = BTreeSet::new();
-        for (name, Component { origin, files: sources }) in self.all_components(&written, findings) {
-            let place = |fault: LoadError| located(&format!("{origin}/{}", fault.file), fault);
-            let placeholders = Records::table_in(&sources).map_err(place)?;
-            for file in sources.iter().filter(|file| File::is_manifest(&file.name)) {
-                let bytes = rewriter.fresh(file, &placeholders).map_err(place)?;
-                let target = File::free_name(&name_in_release(&name, &file.name), |name| fresh.contains(name));
-                files.insert(target.clone(), Placed { origin: format!("{origin}/{}", file.name), bytes });
-                fresh.insert(target);
+        for name in &self.excluded {
+            if !draft.remove(name)
+                && !old.contains_key(name)
+                && !self.images.contains_key(name)
+                && !self.components.contains_key(name)
+            {
+                return Err(LoadError::new(
+                    "--exclude",
+                    None,
+                    format!("nothing is named {name:?}; see `release info`"),
+                )
+                .into());
             }
         }
-        if let Some(found) =
-            written.get(BASE_ENTRY).and_then(|image| findings.get(image)).filter(|it| !it.is_operator())
-        {
-            let placed =
-                |file: &File| Placed { origin: format!("{}/{}", found.origin(), file.name), bytes: file.bytes.clone() };
-            let wanted = found.files.iter().filter(|file| File::is_manifest(&file.name));
-            templates.extend(wanted.map(|file| (file.name.clone(), placed(file))));
+        let mut fresh = BTreeMap::new();
+        for (name, image) in self.written(&old).into_iter().filter(|(name, _)| !draft.is_from_folder(name)) {
+            fresh.extend(findings.get(&image).map(|found| (name.clone(), found.component(&name))));
         }
+        let folders = self.components.iter().filter(|(name, _)| !self.excluded.contains(*name));
+        fresh.extend(folders.map(|(name, component)| (name.clone(), (Kind::Folder, component.clone()))));
+        fresh.keys().for_each(|name| _ = draft.remove(name));
+        fresh.iter().try_for_each(|(name, (kind, component))| draft.add(name, *kind, component))?;
         if !self.keyrings.is_empty() {
-            let file = File::of_objects(VERIFICATION_FILE, &[&verification_map(&self.keyrings, &self.stores)])?;
-            files.insert(file.name.clone(), Placed { origin: file.name, bytes: file.bytes });
+            draft.ask_for(&self.keyrings, &self.stores)?;
         }
 
-        let as_files = |placed: &BTreeMap<String, Placed>| {
-            Vec::from_iter(placed.iter().map(|(name, it)| File { name: name.clone(), bytes: it.bytes.clone() }))
-        };
-        let payload = Payload { templates: as_files(&templates), files: as_files(&files) };
-        let rendered = payload.rendered("", Profile::default(), &records.pull_specs());
-        let rendered = rendered.map_err(|fault| located(&templates[&fault.file].origin, fault))?;
-        let mut unlisted = Vec::new();
-        for (file, placed) in rendered.iter().zip(templates.values()).chain(payload.files.iter().zip(files.values())) {
-            let remarks =
-                mentions::examine(file, &records, base.as_ref()).map_err(|fault| located(&placed.origin, fault))?;
-            unlisted.extend(remarks.unlisted.into_iter().map(|fault| located(&placed.origin, fault)));
-            let doubts = remarks.stale.into_iter().chain(remarks.profileless.filter(|_| fresh.contains(&file.name)));
-            warnings.extend(doubts.map(|doubt| located(&placed.origin, doubt).to_string()));
-        }
+        let Checked { payload, shares, unlisted, doubts } = draft.check(&records, base.as_ref())?;
         if !unlisted.is_empty() && !self.allows_missing_images {
             return Err(Faults(unlisted));
         }
-        warnings.extend(unlisted.iter().map(ToString::to_string));
+        records.shares = shares;
         let payload = Payload { files: records.files().into_iter().chain(payload.files).collect(), ..payload };
-        Ok(Assembled { payload, records, warnings })
+        Ok(Assembled { payload, records, warnings: doubts.iter().chain(&unlisted).map(ToString::to_string).collect() })
     }
 
     fn base_records(&self) -> Result<Option<Records>, LoadError> {
@@ -240,55 +213,27 @@ impl Order {
             previous: listed(&self.previous, base.map(|base| &base.previous)),
             next: listed(&self.next, base.map(|base| &base.next)),
             metadata: self.metadata.clone().or_else(|| Some(base?.metadata.clone())).unwrap_or_default(),
+            shares: BTreeMap::new(),
             images: self.written(&old).into_iter().map(entry).collect::<Result<_, _>>()?,
         })
-    }
-
-    /// The base's files that came from images which the new release does not have.
-    fn files_of_replaced(&self, old: &Table, findings: &Findings) -> BTreeSet<String> {
-        let replaced = old.iter().filter(|(name, _)| self.replaces(name));
-        let found = replaced.filter_map(|(name, entry)| Some((name, findings.get(&entry.image)?)));
-        let files = found.flat_map(|(name, found)| {
-            let place = move |file: &File| {
-                if found.is_operator() { name_in_release(name, &file.name) } else { file.name.clone() }
-            };
-            found.files.iter().map(place)
-        });
-        files.collect()
-    }
-
-    fn all_components(&self, written: &BTreeMap<String, String>, findings: &Findings) -> BTreeMap<String, Component> {
-        let of_images = written.iter().filter_map(|(name, image)| {
-            let found = findings.get(image).filter(|found| found.is_operator())?;
-            Some((name.clone(), Component { origin: found.origin(), files: found.files.clone() }))
-        });
-        of_images.chain(self.components.clone()).filter(|(name, _)| !self.excluded.contains(name)).collect()
     }
 }
 
 impl Finding {
-    fn is_operator(&self) -> bool {
-        self.labels.get(OPERATOR_LABEL).is_some_and(|value| !value.is_empty())
-    }
-
-    fn origin(&self) -> String {
-        format!("{}/{}", self.pinned, Payload::TEMPLATES)
+    /// What the image gives as the entry `name`, which for an operand is nothing.
+    fn component(&self, name: &str) -> (Kind, Component) {
+        let (kind, files) = match self.labels.get(OPERATOR_LABEL).is_some_and(|value| !value.is_empty()) {
+            false if name == BASE_ENTRY => (Kind::Templates, self.files.clone()),
+            false => (Kind::Image, Vec::new()),
+            true => (Kind::Image, self.files.clone()),
+        };
+        (kind, Component { origin: format!("{}/{}", self.pinned, Payload::TEMPLATES), files })
     }
 
     fn entry(&self) -> Entry {
         let annotations = self.labels.clone().into_iter().filter(|(key, _)| key.starts_with(BUILD_LABELS));
         Entry { image: self.pinned.clone(), annotations: annotations.collect() }
     }
-}
-
-/// A file that does not choose its level gets the middle one.
-fn name_in_release(component: &str, file: &str) -> String {
-    if file.starts_with("0000_") { file.into() } else { format!("0000_50_{component}_{file}") }
-}
-
-fn holds_only_trust(file: &File) -> bool {
-    let bundle = Bundle::load(std::slice::from_ref(file));
-    bundle.is_ok_and(|bundle| bundle.holds_only(|manifest| manifest.annotation(MARK).is_some()))
 }
 
 fn located(path: &str, fault: LoadError) -> LoadError {

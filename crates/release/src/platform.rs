@@ -42,7 +42,7 @@ const FILES: &[(&str, &str)] = &embedded![
 ];
 
 /// What every cluster starts with, and its owner may then edit.
-const DEFAULT_FILES: &[(&str, &str)] = &embedded!["default-pools.yaml"];
+const DEFAULT_FILES: &[(&str, &str)] = &embedded!["default-acks.yaml", "default-pools.yaml"];
 
 /// What only a cluster with real local nodes gets.
 const NODE_FILES: &[(&str, &str)] = &embedded![

@@ -1,6 +1,6 @@
 //! The two files that say what a release is: its metadata, and its table of images.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use semver::Version;
 use serde::de::DeserializeOwned;
@@ -12,6 +12,8 @@ use crate::bundle::{File, LoadError};
 
 pub(crate) const METADATA: &str = "release-metadata";
 pub(crate) const IMAGES: &str = "image-references";
+/// An annotation of the table.
+const SHARES: &str = "io.garboard.release.components";
 const KIND: &str = "cincinnati-metadata-v0";
 
 /// What a release says of itself. Reading it parses no manifest.
@@ -27,6 +29,26 @@ pub struct Records {
     pub metadata: Map<String, Value>,
     /// Its images, by name.
     pub images: Table,
+    /// Which files are whose, by component. It is empty if `oc` made the release.
+    #[serde(skip)]
+    pub(crate) shares: BTreeMap<String, Share>,
+}
+
+/// What one component has put into a release.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Share {
+    pub kind: Kind,
+    pub files: BTreeSet<String>,
+}
+
+/// Where a component's files came from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Kind {
+    Image,
+    Folder,
+    /// An image whose files are templates.
+    Templates,
 }
 
 /// Images by name.
@@ -74,9 +96,10 @@ struct Source {
     name: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Named {
     name: Option<String>,
+    annotations: Option<Map<String, Value>>,
 }
 
 impl Records {
@@ -95,7 +118,9 @@ impl Records {
         let parsed = Version::parse(&version).map_err(not_semver)?;
 
         let Stream { metadata: named, spec } = parse(file(IMAGES)?)?;
-        let name = named.and_then(|it| it.name).unwrap_or_default();
+        let Named { name, annotations } = named.unwrap_or_default();
+        let name = name.unwrap_or_default();
+        let shares = annotations.and_then(|it| serde_json::from_str(it.get(SHARES)?.as_str()?).ok());
         if name != version {
             let message = format!("it is named {name:?}, but {METADATA} says {version:?}; make the two agree");
             return Err(LoadError::new(IMAGES, None, message));
@@ -106,6 +131,7 @@ impl Records {
             next: next.unwrap_or_default(),
             metadata: metadata.unwrap_or_default(),
             images: entries(spec),
+            shares: shares.unwrap_or_default(),
         })
     }
 
@@ -122,7 +148,7 @@ impl Records {
 
     /// The two files. They hold no time, so the same records give the same bytes.
     pub(crate) fn files(&self) -> [File; 2] {
-        let Self { version, previous, next, metadata, images } = self;
+        let Self { version, previous, next, metadata, images, shares } = self;
         let mut about = json!({"kind": KIND, "version": version, "previous": previous});
         if !next.is_empty() {
             about["next"] = json!(next);
@@ -132,7 +158,8 @@ impl Records {
         }
         let tag = |(name, Entry { image, annotations }): (&String, &Entry)| json!({"name": name, "annotations": annotations, "from": {"kind": "DockerImage", "name": image}});
         let stream = json!({
-            "kind": "ImageStream", "apiVersion": "image.openshift.io/v1", "metadata": {"name": version},
+            "kind": "ImageStream", "apiVersion": "image.openshift.io/v1",
+            "metadata": {"name": version, "annotations": {SHARES: json!(shares).to_string()}},
             "spec": {"tags": Value::from_iter(images.iter().map(tag))},
         });
         [(METADATA, about), (IMAGES, stream)]

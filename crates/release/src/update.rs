@@ -30,7 +30,7 @@ pub use self::graph::{Advice, Unadvised};
 pub use self::target::Target;
 pub(crate) use self::target::fault;
 pub use self::trust::{Claim, SIGNATURE_LABEL, SIGNATURE_NAMESPACE, Store, Trust, signature_map, signatures_in};
-pub(crate) use self::trust::{MARK, verification_map};
+pub(crate) use self::trust::{MARK, STORE, verification_map};
 pub use self::upgradeable::{ADMIN_ACKS, ADMIN_GATES, Readiness};
 use crate::Release;
 

@@ -1,6 +1,7 @@
 //! `garboard release`.
 
 mod choice;
+mod components;
 mod extract;
 mod folder;
 mod info;

@@ -111,6 +111,9 @@ fn oc_and_garboard_read_each_others_releases() {
 
     sh("garboard release new --from-dir widget/manifests --name 1.0.0 --to-image $R/refused")
         .fails(2, "deployment.yaml:12: the release does not list the image \"placeholder.invalid/widget:latest\"");
+    sh("mkdir -p deep/a/b; cp widget/manifests/status.yaml deep/a/b; garboard release new --from-dir deep --name 1.0.0 --dry-run")
+        .fails(2, "deep/a/b: a component has no folders");
+    sh("garboard release extract $R/release:ours --to next").fails(2, "already holds release-manifests");
     sh("garboard release info $R/refused:1.0.0").fails(2, "it is not there");
     sh("garboard release info $R/component:widget").fails(2, "it is not a release");
     sh("garboard release info $R/release:ours --image-for gadget").fails(1, "lists no image named \"gadget\"");

@@ -120,7 +120,7 @@ fn another_minor_waits_for_an_acknowledgement(team: &Team) {
     team.sign(&image, "team");
     cluster.upgrade_to(&image, "");
     cluster.await_condition("ReleaseAccepted", r#"because of \"AdminAckRequired\": Widgets change shape."#);
-    cluster.oc("create cm admin-acks -n openshift-config --from-literal ack-1.0-widgets=true").ok();
+    cluster.patch("cm admin-acks -n openshift-config", json!({"data": {"ack-1.0-widgets": "true"}}));
     cluster.await_version("1.1.0");
 
     cluster.await_condition("Upgradeable", "ResourceDeletionInProgress");

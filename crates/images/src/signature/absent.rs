@@ -11,6 +11,10 @@ impl Keyring {
         Err(ABSENT.into())
     }
 
+    pub fn check_can_sign(&self) -> Result<(), String> {
+        match *self {}
+    }
+
     pub fn open(&self, _: &[u8]) -> Result<Vec<u8>, String> {
         match *self {}
     }

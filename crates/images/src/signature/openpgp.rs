@@ -9,6 +9,7 @@ use pgp::types::{ExpirationDuration, KeyDetails, SigningKey, Tag, Timestamp, Ver
 
 use super::{MOST_BYTES, Signature};
 
+const UNFIT: &str = "it has expired, is revoked, or is not for signing; use another key";
 const BEGIN: &str = "-----BEGIN PGP";
 
 /// Public keys, any of which may sign.
@@ -21,6 +22,11 @@ impl Keyring {
             PublicOrSecret::Secret(key) => key.to_public_key(),
         };
         Ok(Self(keys(file, "--export")?.into_iter().map(public).collect()))
+    }
+
+    pub fn check_can_sign(&self) -> Result<(), String> {
+        let mut signers = self.0.iter().flat_map(|certificate| signers(certificate, Timestamp::now()));
+        signers.any(|(_, standing)| standing.is_ok()).then_some(()).ok_or(UNFIT.into())
     }
 
     /// What `signature` holds, if a key of this ring signed it. The error says what is wrong with it.
@@ -56,18 +62,22 @@ pub(super) fn sign(content: Vec<u8>, key_file: &[u8], passphrase: &str) -> Resul
     let subkeys = secret.secret_subkeys.iter().rev().map(|subkey| &subkey.key as &dyn SigningKey);
     let mut keys = subkeys.chain([&secret.primary_key as &dyn SigningKey]);
     let key = keys.find(|key| usable.iter().any(|(usable, _)| usable.fingerprint() == key.fingerprint()));
-    let key = key.ok_or("it has expired, is revoked, or is not for signing; use another key")?;
+    let key = key.ok_or(UNFIT)?;
 
     let mut message = MessageBuilder::from_bytes("", content);
     message.sign(key, passphrase.into(), key.hash_alg());
     let bytes = message.to_vec(rand::rngs::OsRng);
-    let bytes = bytes.map_err(|_| "it cannot be unlocked; give its passphrase with --passphrase-file")?;
+    let bytes = bytes.map_err(|_| match passphrase {
+        "" => "it is locked; give its passphrase with --passphrase-file",
+        _ => "the passphrase does not unlock it; check that file's first line, and save it as UTF-8",
+    })?;
     Ok(Signature { signer: format!("{:X}", secret.primary_key.fingerprint()), bytes })
 }
 
 /// The keys of a binary file, or of every armoured block in a text.
 fn keys(file: &[u8], export: &str) -> Result<Vec<PublicOrSecret>, String> {
     let text = garboard_api::yaml::text(file).unwrap_or_default();
+    let text: String = text.lines().flat_map(|line| [line.trim(), "\n"]).collect();
     let mut blocks: Vec<_> = text.match_indices(BEGIN).map(|(start, _)| &text.as_bytes()[start..]).collect();
     if blocks.is_empty() {
         blocks.push(file);

@@ -34,8 +34,8 @@ pub struct Observed {
 }
 
 impl Observed {
-    /// Takes in an object that is in a file and not in a cluster. Returns whether it is of a kind that matters.
-    pub fn add(&mut self, object: &Value) -> bool {
+    /// Takes in an object that is in a file and not in a cluster. Other kinds are passed over.
+    pub fn add(&mut self, object: &Value) {
         let [namespace, name] = ["namespace", "name"].map(|key| object["metadata"][key].as_str().unwrap_or_default());
         // Files may well repeat a name.
         let (key, set_key) = (
@@ -55,9 +55,8 @@ impl Observed {
             "ConfigMap" if (namespace, name) == (NAMESPACE, USER_BUNDLE) => {
                 self.bundles.insert(key, object["data"][BUNDLE_KEY].as_str().unwrap_or_default().into());
             }
-            _ => return false,
+            _ => {}
         }
-        true
     }
 
     /// All that is usable, with a warning for each thing that is not.

@@ -54,6 +54,12 @@ impl<'a> Rewriter<'a> {
         versions.map(Vec::from).map_err(|(line, message)| LoadError::new(&file.name, Some(line), message))
     }
 
+    /// Those of `placeholders` that stand for no image of the release.
+    pub fn unmet(&self, placeholders: &Table) -> Vec<String> {
+        let unmet = placeholders.iter().filter(|(name, _)| !self.records.images.contains_key(*name));
+        unmet.map(|(_, own)| own.image.clone()).collect()
+    }
+
     /// What the snapshot version with this suffix becomes, if it is a placeholder at all.
     fn version(&self, suffix: &str, placeholders: &Table) -> Result<Option<String>, String> {
         if suffix.is_empty() {
@@ -87,14 +93,22 @@ pub(super) fn is_in_reference(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || "._-/:@".contains(letter)
 }
 
+/// Whether it could as well be an ordinary word, like `postgres`.
+pub(super) fn is_bare(reference: &str) -> bool {
+    !reference.contains(['/', ':'])
+}
+
 /// Replaces whole references, and never the start or the end of a longer one.
 fn replace_references<'a>(text: &str, replace: impl Fn(&str) -> Option<&'a str>) -> String {
     let mut output = String::with_capacity(text.len());
     for piece in text.split_inclusive(|letter| !is_in_reference(letter)) {
         let word = piece.trim_end_matches(|letter| !is_in_reference(letter));
         let (scheme, reference) = word.split_at(word.find("://").map_or(0, |at| at + 3));
+        let key = output.trim_end_matches([' ', '"', '\'', ':']);
+        let may_be_image = !is_bare(reference) || (key.ends_with("image") && output[key.len()..].contains(':'));
         // What ends in a colon is a key.
-        let replacement = Some(reference).filter(|it| !it.is_empty() && !it.ends_with(':')).and_then(&replace);
+        let replacement =
+            Some(reference).filter(|it| may_be_image && !it.is_empty() && !it.ends_with(':')).and_then(&replace);
         output.extend([scheme, replacement.unwrap_or(reference), &piece[word.len()..]]);
     }
     output

@@ -1,8 +1,9 @@
 use serde_json::json;
 
+use super::draft::VERIFICATION_FILE;
 use super::*;
-use crate::Release;
 use crate::testing::{PROFILE, corpus, file};
+use crate::{Profile, Release};
 
 fn pinned(name: &str, digit: char) -> String {
     format!("r.example/{name}@sha256:{}", digit.to_string().repeat(64))
@@ -77,6 +78,11 @@ fn an_unlisted_image_is_named_with_its_line_wherever_it_is() {
     assert_eq!(lines(&file), [7]);
     assert!(faults(&file)[0].1.contains("does not list the image \"docker.io/k8scloudprovider/openstack:latest\""));
 
+    assert_eq!(
+        lines(&map("  a: q.example/absent\n  b: docker://q.example/b:1\n  image: prom/prometheus:v2")),
+        [5, 6, 7]
+    );
+
     let harmless =
         "  a: https://a.example/b:c a.example/key:NoSchedule a.example/key a.example:80/path ./a/b:c 10.0.0.0/8";
     assert_eq!(faults(&map(harmless)), []);
@@ -111,18 +117,17 @@ fn a_replaced_image_takes_its_files_along_and_moves_in_the_others() {
     let (mut first, mut findings) = order(vec![file("old.yaml", &map("  a: b"))]);
     let files = vec![file("m.yaml", &map("  a: r.example/web:1")), file("status.yaml", status)];
     first.components.insert("db".into(), Component { origin: "db".into(), files });
-    first.keyrings = vec!["old key".into()];
+    (first.keyrings, first.stores) = (vec!["old key".into()], vec!["https://store.example".into()]);
     let base = first.assemble(&findings).unwrap().payload;
 
     let again = Order { base: Some(("base".into(), base.clone())), ..Order::default() };
     assert!(again.lookups().unwrap().is_empty() && again.assemble(&Findings::new()).unwrap().payload == base);
 
-    let (old, new) = (pinned("web", 'a'), pinned("web", 'b'));
-    findings.insert(old.clone(), findings["r.example/web:1"].clone());
+    let new = pinned("web", 'b');
     findings.insert(new.clone(), operator(new.clone(), vec![file("new.yaml", &map("  a: b"))]));
     let images = [("web".into(), new.clone())].into();
     let second = Order { version: Some(Version::new(1, 0, 1)), images, keyrings: vec!["new key".into()], ..again };
-    assert_eq!(second.lookups().unwrap(), [("web".into(), old), ("web".into(), new.clone())].into());
+    assert_eq!(second.lookups().unwrap(), [("web".into(), new.clone())].into());
     let Assembled { payload, warnings, .. } = second.assemble(&findings).unwrap();
     assert_eq!(
         names(&payload),
@@ -131,7 +136,53 @@ fn a_replaced_image_takes_its_files_along_and_moves_in_the_others() {
     assert!(
         content(&payload, "0000_50_db_m.yaml").contains(&new) && !content(&payload, VERIFICATION_FILE).contains("old")
     );
+    assert!(content(&payload, VERIFICATION_FILE).contains("https://store.example"));
     assert!(warnings[0].starts_with("base/0000_50_db_status.yaml:1: it waits for version 1.0.0"), "{warnings:?}");
+}
+
+#[test]
+fn a_component_is_replaced_whole_and_takes_nothing_of_anothers() {
+    let folder = |name: &str, value: &str| Component { origin: String::new(), files: vec![file(name, &map(value))] };
+    let (mut first, mut findings) = order(vec![file("0000_10_a.yaml", &map("  of: image"))]);
+    findings.insert(pinned("web", 'a'), findings["r.example/web:1"].clone());
+    first.components =
+        ["db", "web", "zoo"].map(|it| (it.into(), folder("0000_10_a.yaml", &format!("  of: {it}")))).into();
+    let base = Some(("base".to_owned(), first.assemble(&findings).unwrap().payload));
+    let owners = |order: Order| {
+        let payload =
+            Order { base: base.clone(), ..order }.assemble(&findings).map_err(|faults| faults.to_string())?.payload;
+        let owner = |name: &&str| content(&payload, name).rsplit(' ').next().unwrap().trim().to_owned();
+        Ok::<_, String>(Vec::from_iter(names(&payload).iter().map(owner)).join(" "))
+    };
+    assert_eq!(owners(Order { version: Some(Version::new(2, 0, 0)), ..Order::default() }).unwrap(), "db web zoo");
+    assert_eq!(owners(Order { excluded: ["zoo".into()].into(), ..Order::default() }).unwrap(), "db web");
+    assert!(
+        owners(Order { excluded: ["zo".into()].into(), ..Order::default() }).unwrap_err().contains("nothing is named")
+    );
+    let components =
+        [("db".into(), folder("b.yaml", "  of: db2")), ("new".into(), folder("0000_10_a_2.yaml", "  of: new"))];
+    assert_eq!(owners(Order { components: components.into(), ..Order::default() }).unwrap(), "web new zoo db2");
+}
+
+#[test]
+fn a_bare_placeholder_is_replaced_only_as_an_image_and_a_shared_image_is_not_guessed_at() {
+    let (mut first, findings) = order(Vec::new());
+    first.images.insert("twin".into(), pinned("web", 'a'));
+    let files =
+        vec![file("m.yaml", &map("  user: postgres\n  image: 'postgres'")), placeholders(&[("web", "postgres")])];
+    first.components.insert("db".into(), Component { origin: String::new(), files });
+    let base = first.assemble(&findings).unwrap().payload;
+    assert_eq!(
+        content(&base, "0000_50_db_m.yaml"),
+        map(&format!("  user: postgres\n  image: '{}'", pinned("web", 'a')))
+    );
+    let images = [("web".into(), pinned("web", 'b'))].into();
+    let warnings =
+        Order { base: Some(("base".into(), base)), images, ..Order::default() }.assemble(&findings).unwrap().warnings;
+    assert!(
+        warnings[0].starts_with("base/0000_50_db_m.yaml:6: it keeps the image that \"web\" shared"),
+        "{warnings:?}"
+    );
 }
 
 #[test]

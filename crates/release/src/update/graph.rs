@@ -27,7 +27,8 @@ struct Node {
 #[derive(Deserialize)]
 struct ConditionalEdges {
     edges: Vec<Edge>,
-    risks: Option<Vec<Risk>>,
+    /// Required, since a misspelt key would make the edges look safe.
+    risks: Vec<Risk>,
 }
 
 #[derive(Deserialize)]
@@ -43,7 +44,20 @@ pub(super) struct Risk {
     url: String,
     name: String,
     message: String,
-    matching_rules: Vec<Value>,
+    matching_rules: Vec<Rule>,
+}
+
+/// It goes into ClusterVersion, where `oc` would fail on any other shape.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Rule {
+    r#type: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    promql: Option<Query>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Query {
+    promql: String,
 }
 
 /// Where a cluster can go from its version, newest first.
@@ -91,7 +105,7 @@ impl Advice {
         for ConditionalEdges { edges, risks } in conditional_edges.into_iter().flatten() {
             for edge in edges.into_iter().filter(|edge| edge.from == version) {
                 let to = *places.get(&*edge.to).ok_or_else(|| dangling(edge.to))?;
-                targets.entry(to).or_default().get_or_insert_default().extend(risks.iter().flatten().cloned());
+                targets.entry(to).or_default().get_or_insert_default().extend(risks.iter().cloned());
             }
         }
 
@@ -123,7 +137,7 @@ impl Node {
 /// A PromQL rule needs a Prometheus, which a Garboard cluster lacks, so only `Always` can decide a risk.
 pub(super) fn recommendation(risks: &[Risk]) -> (ConditionStatus, String, String) {
     let (certain, unknown): (Vec<_>, Vec<_>) =
-        risks.iter().partition(|risk| risk.matching_rules.iter().any(|rule| rule["type"] == "Always"));
+        risks.iter().partition(|risk| risk.matching_rules.iter().any(|rule| rule.r#type == "Always"));
     let lines = certain.iter().map(|risk| format!("{} {}", risk.message, risk.url));
     let doubts = unknown.iter().map(|risk| {
         format!(

@@ -208,7 +208,12 @@ fn advice_outlives_its_service_for_a_day_but_not_its_question() {
 fn a_broken_graph_is_refused() {
     let read = |graph: &str| Advice::read(graph.as_bytes(), "1.0.0").unwrap_err();
     assert_eq!(read(r#"{"nodes": [], "edges": null}"#), Unadvised::VersionNotFound);
-    for graph in ["<html>", r#"{"nodes": [{"version": "1.0.0", "payload": "r"}], "edges": [[0, 1]]}"#] {
+    let with = |rest: &str| format!(r#"{{"nodes": [{{"version": "1.0.0", "payload": "r"}}], {rest}}}"#);
+    let misspelt = with(r#""conditionalEdges": [{"edges": [], "risk": []}]"#);
+    let misshapen = with(
+        r#""conditionalEdges": [{"edges": [], "risks": [{"matchingRules": [{"type": "PromQL", "promql": "up"}]}]}]"#,
+    );
+    for graph in ["<html>", &with(r#""edges": [[0, 1]]"#), &misspelt, &misshapen] {
         assert!(matches!(read(graph), Unadvised::ResponseInvalid(_)), "{graph}");
     }
 }

@@ -18,7 +18,7 @@ pub const SIGNATURE_LABEL: &str = "release.openshift.io/verification-signatures"
 
 pub(crate) const MARK: &str = "release.openshift.io/verification-config-map";
 const KEYRING: &str = "verifier-public-key-";
-const STORE: &str = "store-";
+pub(crate) const STORE: &str = "store-";
 const CLAIM_TYPE: &str = "atomic container signature";
 
 /// What the running release says about the signatures of the next.

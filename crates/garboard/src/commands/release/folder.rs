@@ -12,7 +12,7 @@ use crate::registries::bad_file;
 /// would be overwritten, or would mix with the new ones.
 pub fn write(parts: &[(&Path, &[File])]) -> Result<()> {
     for (folder, new) in parts.iter().filter(|(folder, _)| folder.exists()) {
-        for name in files::names(folder)?.into_iter().filter(|name| Payload::includes(name)) {
+        for name in files::names(folder)?.into_iter().filter(|name| Payload::includes(name) || name == Payload::FILES) {
             let (path, new) = (folder.join(&name), new.iter().find(|file| file.name == name));
             if !path.is_file()
                 || new.is_none_or(|new| files::read(&path, new.bytes.len()).ok().as_ref() != Some(&new.bytes))

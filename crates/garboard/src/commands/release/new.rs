@@ -6,17 +6,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use clap::{ArgGroup, Args};
 use garboard_api::yaml;
-use garboard_host::files;
 use garboard_images::registry::Reference;
 use garboard_images::release::{Packed, look_up};
 use garboard_images::signature::check_keyring;
 use garboard_release::assembly::{Assembled, BASE_ENTRY, Findings, Order};
-use garboard_release::{File, Payload, Records};
-use garboard_supervisor::read_component;
+use garboard_release::{File, Payload};
 use semver::Version;
 use serde_json::{Map, Value, json};
 
-use super::folder;
+use super::{components, folder};
 use crate::output::{self, Output};
 use crate::registries::{Registries, bad_file, read, read_text};
 use crate::{BadInput, progress};
@@ -96,14 +94,7 @@ impl std::str::FromStr for Written {
 
 fn pair<T: std::str::FromStr<Err: ToString>>(text: &str) -> Result<(String, T), String> {
     let (name, value) = text.split_once('=').ok_or("write a name, = and a value")?;
-    Ok((component_name(name.trim())?, value.trim().parse().map_err(|error: T::Err| error.to_string())?))
-}
-
-/// It becomes part of file names, in which `_` parts the level from the component.
-fn component_name(name: &str) -> Result<String, String> {
-    let is_valid = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    if is_valid { Ok(name.into()) } else { Err(format!("{name:?} cannot name a component; use letters, digits and -")) }
+    Ok((components::name(name.trim())?, value.trim().parse().map_err(|error: T::Err| error.to_string())?))
 }
 
 fn store(url: &str) -> Result<String, &'static str> {
@@ -162,7 +153,7 @@ impl New {
             allows_missing_images: self.allow_missing_images,
             ..Order::default()
         };
-        self.from_dir.as_deref().map(|root| add_folder(&mut order, root)).transpose()?;
+        self.from_dir.as_deref().map(|root| components::add(&mut order, root)).transpose()?;
         let listed = self.mapping_file.iter().map(|path| mappings(path)).collect::<Result<Vec<_>>>()?;
         let mut given = BTreeMap::new();
         for (name, Written(image)) in listed.concat().into_iter().chain(self.images.clone()) {
@@ -204,40 +195,13 @@ fn target(name: &str, version: &str) -> Result<Reference> {
     Ok(image)
 }
 
-/// An `image-references` beside manifests lists placeholders. Beside folders alone, it lists the release's images.
-fn add_folder(order: &mut Order, root: &Path) -> Result<()> {
-    let top = read_component(root)?;
-    let mut folders =
-        Vec::from_iter(files::names(root)?.iter().filter(|it| !it.starts_with('.')).map(|it| root.join(it)));
-    folders.retain(|path| path.is_dir());
-    if top.files.iter().any(|file| File::is_manifest(&file.name)) {
-        folders.push(root.canonicalize().unwrap_or_else(|_| root.into()));
-    } else {
-        let table = Records::table_in(&top.files).map_err(|fault| bad_file(root, fault))?;
-        order.images.extend(table.into_iter().map(|(name, entry)| (name, entry.image)));
-    }
-    if folders.is_empty() {
-        return Err(bad_file(
-            root,
-            "it has no manifests; name a folder that has, or that has a folder for each component",
-        ));
-    }
-    for folder in folders {
-        let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        let name = component_name(&name).map_err(|cause| bad_file(&folder, cause))?;
-        if order.components.insert(name, read_component(&folder)?).is_some() {
-            return Err(bad_file(&folder, "a folder in it has the same name; rename one"));
-        }
-    }
-    Ok(())
-}
-
 fn mappings(path: &Path) -> Result<Vec<(String, Written)>> {
     let text = read_text(path)?;
     let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim()).zip(1..);
     let parse =
         |(line, number)| Ok(pair(line).map_err(|cause| BadInput(format!("{}:{number}: {cause}", path.display())))?);
-    lines.filter(|(line, _)| !line.is_empty()).map(parse).collect()
+    let pairs: Vec<_> = lines.filter(|(line, _)| !line.is_empty()).map(parse).collect::<Result<_>>()?;
+    if pairs.is_empty() { Err(bad_file(path, "it is empty; write a NAME=IMAGE on each line")) } else { Ok(pairs) }
 }
 
 fn keyring(path: &Path) -> Result<String> {

@@ -60,6 +60,10 @@ fn only_a_sound_signature_by_every_keyring_passes() {
          for key in rsa revoked expired old; do gpg -a --export =$key > $key.pub; done; cat rsa.pub team.pub > both.pub",
     )
     .ok();
+    for (key, cause) in [("expired.pub", "has expired"), ("team.key", "holds a secret key")] {
+        team.sh(&format!("garboard release new --name 1.0.0 --dry-run --offline a=a/b --verify-with {key}"))
+            .fails(2, cause);
+    }
     let check = |keyrings: &[&str], signatures: &[&str]| verdict(&place, "sha256:1", keyrings, signatures);
     assert_eq!(check(&["both.pub"], &["team.sig"]), Ok(()));
     assert_eq!(check(&["rsa.pub", "team.pub"], &["bare.sig", "team.sig", "rsa.sig"]), Ok(()));
