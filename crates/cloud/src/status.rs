@@ -28,7 +28,7 @@ pub enum Outcome<'a> {
         planned: &'a [Object],
         /// The objects after the pass.
         live: &'a Live,
-        /// How many Nodes there are, up to [`ENOUGH_NODES`].
+        /// How many Nodes match the [`node_selector`], up to [`ENOUGH_NODES`].
         nodes: u32,
     },
     /// There is no plan.
@@ -55,6 +55,14 @@ pub fn operator() -> Value {
         "metadata": { "name": OPERATOR, "annotations": annotations },
         "spec": {},
     })
+}
+
+/// The label selector of the Nodes on which the controller may run, unless it may on all.
+pub fn node_selector(planned: &[Object]) -> Option<String> {
+    let deployment = planned.iter().find(|object| object.kind() == Kind::DEPLOYMENT)?;
+    let labels = deployment.body()["spec"]["template"]["spec"]["nodeSelector"].as_object()?;
+    let terms = labels.iter().map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default()));
+    Some(Vec::from_iter(terms).join(","))
 }
 
 /// Whether the last plan that was applied had a controller, which may be left to remove.

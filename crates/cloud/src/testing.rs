@@ -26,7 +26,7 @@ pub(crate) fn reference(entry: &str, digit: char) -> String {
 pub(crate) fn release(digit: char) -> Release {
     let entries = CLOUDS.iter().map(|(_, name, _)| format!("{name}-cloud-controller-manager"));
     let entries =
-        entries.chain(["azure-cloud-node-manager", "cluster-cloud-controller-manager-operator"].map(String::from));
+        entries.chain(["azure-cloud-node-manager", "cluster-cloud-controller-manager-operator", "garboard"].map(String::from));
     Release::of_images(
         semver::Version::new(1, 0, 0),
         entries.map(|entry| (entry.clone(), reference(&entry, digit))).collect(),

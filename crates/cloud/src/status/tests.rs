@@ -2,7 +2,7 @@ use garboard_api::config::ConditionStatus;
 use garboard_release::{ObjectId, Release};
 
 use super::*;
-use crate::testing::{planned, snapshot};
+use crate::testing::{planned, snapshot, snapshot_with};
 
 fn after(status: &ClusterOperatorStatus, outcome: &Outcome<'_>, version: &str) -> ClusterOperatorStatus {
     reported(status.clone(), outcome, version, Timestamp::UNIX_EPOCH)
@@ -59,6 +59,14 @@ fn the_version_moves_when_the_rollout_has_ended_or_no_node_could_end_it() {
         "{message}"
     );
     assert!(has_deployed(&status) && !has_deployed(&installed()));
+}
+
+#[test]
+fn the_local_controller_waits_for_no_simulated_node() {
+    let spec = json!({ "platformSpec": { "external": { "platformName": "garboard" } } });
+    let local = planned(&snapshot_with(spec, json!({ "type": "External" })));
+    assert_eq!(node_selector(&local).unwrap(), "node.garboard.internal/kind=real");
+    assert_eq!(node_selector(&planned(&snapshot("Azure"))), None);
 }
 
 #[test]

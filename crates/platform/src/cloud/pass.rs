@@ -122,7 +122,8 @@ impl<'a> Pass<'a> {
         for (kind, id, object) in apply::stale(&planned, &live) {
             self.delete(kind, id, object).await?;
         }
-        Ok(Ok(Applied { planned, live, nodes: self.count_nodes().await? }))
+        let nodes = self.count_nodes(status::node_selector(&planned)).await?;
+        Ok(Ok(Applied { planned, live, nodes }))
     }
 
     /// Reads all but Infrastructure.
@@ -137,8 +138,8 @@ impl<'a> Pass<'a> {
             snapshot.live.extend(source.map(|source| (id, source)));
         }
         for kind in Kind::WRITTEN.into_iter().chain([Kind::SECRET]) {
-            let label = (!kind.namespaced).then_some(LABEL);
-            let scope = Scope { kind, namespace: kind.id("").namespace, name: None, label };
+            let labels = (!kind.namespaced).then(|| LABEL.into());
+            let scope = Scope { kind, namespace: kind.id("").namespace, name: None, labels };
             let list =
                 scope.api::<DynamicObject>(self.client).list(&scope.selectors()).await.map_err(ApiError::from)?;
             let entry = |object: DynamicObject| Some((kind.id(object.metadata.name.as_ref()?), json!(object)));
@@ -193,8 +194,8 @@ impl<'a> Pass<'a> {
     }
 
     /// Nodes are watched only while there are few: more change nothing, and fewer show in the workloads' status.
-    async fn count_nodes(&mut self) -> Result<u32, ApiError> {
-        let scope = Scope { kind: NODE, namespace: String::new(), name: None, label: None };
+    async fn count_nodes(&mut self, labels: Option<String>) -> Result<u32, ApiError> {
+        let scope = Scope { kind: NODE, namespace: String::new(), name: None, labels };
         let nodes = scope.api::<DynamicObject>(self.client).list(&scope.selectors().limit(ENOUGH_NODES)).await?;
         let count = nodes.items.len().try_into().unwrap_or(ENOUGH_NODES);
         self.read.extend((count < ENOUGH_NODES).then_some(scope));
@@ -214,7 +215,7 @@ impl<'a> Pass<'a> {
 }
 
 fn one(kind: Kind, id: &ObjectId) -> Scope {
-    Scope { kind, namespace: id.namespace.clone(), name: Some(id.name.clone()), label: None }
+    Scope { kind, namespace: id.namespace.clone(), name: Some(id.name.clone()), labels: None }
 }
 
 fn locate(kind: Kind, id: &ObjectId) -> Location {

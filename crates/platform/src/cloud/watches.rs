@@ -20,8 +20,8 @@ pub(super) struct Scope {
     /// Empty for a kind that has none.
     pub namespace: String,
     pub name: Option<String>,
-    /// A label that they have.
-    pub label: Option<&'static str>,
+    /// A label selector.
+    pub labels: Option<String>,
 }
 
 impl Scope {
@@ -38,7 +38,7 @@ impl Scope {
     pub(super) fn selectors(&self) -> ListParams {
         ListParams {
             field_selector: self.name.as_ref().map(|name| format!("metadata.name={name}")),
-            label_selector: self.label.map(String::from),
+            label_selector: self.labels.clone(),
             ..ListParams::default()
         }
     }
