@@ -25,8 +25,8 @@ pub(crate) fn reference(entry: &str, digit: char) -> String {
 /// A release with every image, whose digests repeat `digit`.
 pub(crate) fn release(digit: char) -> Release {
     let entries = CLOUDS.iter().map(|(_, name, _)| format!("{name}-cloud-controller-manager"));
-    let entries =
-        entries.chain(["azure-cloud-node-manager", "cluster-cloud-controller-manager-operator", "garboard"].map(String::from));
+    let entries = entries
+        .chain(["azure-cloud-node-manager", "cluster-cloud-controller-manager-operator", "garboard"].map(String::from));
     Release::of_images(
         semver::Version::new(1, 0, 0),
         entries.map(|entry| (entry.clone(), reference(&entry, digit))).collect(),

@@ -1,11 +1,13 @@
 //! The cloud controller operator. Nodes are absent or simulated, so no controller is ever started.
 
+mod payload;
+
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use crate::harness::manifests::{NO_CAPABILITIES, object};
-use crate::harness::{Cluster, Run, condition, corpus, eventually};
+use crate::harness::{Cluster, Run, Team, condition, eventually};
 
 const NAMESPACE: &str = "openshift-cloud-controller-manager";
 const OPERATOR: &str = "co cloud-controller-manager";
@@ -25,17 +27,17 @@ const CLOUDS: [(&str, &str); 8] = [
 ];
 
 /// A release's images by entry.
-pub type Table = BTreeMap<String, String>;
+type Table = BTreeMap<String, String>;
 
 /// Every cloud's images, with digests that repeat `digit`.
-pub fn table(digit: char) -> Table {
+fn table(digit: char) -> Table {
     let entries = CLOUDS.iter().map(|(_, name)| format!("{name}-cloud-controller-manager"));
     let entries = entries.chain([INJECTOR, "azure-cloud-node-manager"].map(String::from));
     entries.map(|it| (it.clone(), format!("example.invalid/{it}@sha256:{}", digit.to_string().repeat(64)))).collect()
 }
 
 /// The file `image-references` of a release.
-pub fn image_references(version: &str, table: &Table) -> String {
+fn image_references(version: &str, table: &Table) -> String {
     let tag = |(name, image)| json!({"name": name, "from": {"kind": "DockerImage", "name": image}});
     let tags = Value::from_iter(table.iter().map(tag));
     json!({"kind": "ImageStream", "apiVersion": "image.openshift.io/v1", "metadata": {"name": version}, "spec": {"tags": tags}}).to_string()
@@ -43,7 +45,7 @@ pub fn image_references(version: &str, table: &Table) -> String {
 
 /// Bug 2025884. Makes the cluster each of the eight platforms in turn, and waits until its workloads run the images of
 /// `table` and no others. It ends on OpenStack. `then` is called with each platform's type.
-pub fn assert_every_cloud_runs(cluster: &Cluster, table: &Table, then: impl Fn(&str)) {
+fn assert_every_cloud_runs(cluster: &Cluster, table: &Table, then: impl Fn(&str)) {
     for (platform, name) in CLOUDS {
         set_platform(cluster, platform);
         let controller = format!("{name}-cloud-controller-manager");
@@ -86,6 +88,16 @@ fn await_condition(cluster: &Cluster, type_: &str, status: &str, message: &str) 
     })
 }
 
+fn await_rollout(cluster: &Cluster, platform: &str) {
+    // The last object of a plan, and so a sign that the status is about this platform.
+    let service = format!("\"{}-cloud-controller-manager\"", platform.to_lowercase());
+    cluster.await_object(OPERATOR, |operator| {
+        operator["status"]["relatedObjects"].to_string().contains(&service)
+            && condition(operator, "Progressing")["status"] == "False"
+            && condition(operator, "Available")["message"] == "The cloud controller manager is rolled out"
+    });
+}
+
 /// The operator's requests.
 fn requests(cluster: &Cluster) -> impl Iterator<Item = Value> + use<> {
     cluster.audit().into_iter().filter(|event| event["user"]["username"] == USER)
@@ -93,7 +105,7 @@ fn requests(cluster: &Cluster) -> impl Iterator<Item = Value> + use<> {
 
 #[test]
 fn the_operator_keeps_each_platforms_controllers_as_the_release_has_them() {
-    let (cluster, mut table) = (&Cluster::place(), table('a'));
+    let (cluster, table) = (&Cluster::place(), table('a'));
     cluster.write("config.yaml", NO_CAPABILITIES);
     cluster.write_release("1.0.0", &[]);
     cluster.write("release/release-manifests/image-references", image_references("1.0.0", &table));
@@ -102,34 +114,20 @@ fn the_operator_keeps_each_platforms_controllers_as_the_release_has_them() {
 
     nothing_happens_before_the_capability_is_enabled(cluster);
     assert_every_cloud_runs(cluster, &table, |platform| {
-        // The last object of a plan, and so a sign that the status is about this platform.
-        let service = format!("\"{}-cloud-controller-manager\"", platform.to_lowercase());
-        cluster.await_object(OPERATOR, |operator| {
-            operator["status"]["relatedObjects"].to_string().contains(&service)
-                && condition(operator, "Progressing")["status"] == "False"
-                && condition(operator, "Available")["message"] == "The cloud controller manager is rolled out"
-        });
+        // Azure has both kinds of workload, and the rest of the test is on OpenStack.
+        if matches!(platform, "Azure" | "OpenStack") {
+            await_rollout(cluster, platform);
+        }
         services_are_held_to_the_clouds_rules(cluster, platform);
     });
+    let team = Team::new(cluster).map(|team| Team { flags: "--offline".into(), ..team });
+    team.iter().for_each(an_update_moves_every_container);
     edits_are_put_back(cluster);
     pods_roll_when_their_configuration_changes(cluster);
     a_missing_key_degrades_and_leaves_the_pods(cluster);
     a_settled_cluster_gets_no_writes(cluster);
     the_operator_cannot_reach_beyond_its_work(cluster);
-
-    // Without ClusterVersion the controller stays, and so it does under a release that lacks its image.
-    let before = cluster.get(&ours("deployment openstack-cloud-controller-manager"));
-    cluster.oc("delete clusterversion version").ok();
-    cluster.await_object("clusterversion version", |version| condition(version, "Available")["status"] == "True");
-    table.remove("openstack-cloud-controller-manager");
-    let stored = cluster.sh(r#"find "$(dirname "$KUBECONFIG")/.." -name image-references"#).ok();
-    std::fs::write(stored.trim_end(), image_references("1.0.0", &table)).unwrap();
-    cluster.restart("platform");
-    await_condition(cluster, "Degraded", "True", r#"no image named "openstack-cloud-controller-manager""#);
-    let after = cluster.get(&ours("deployment openstack-cloud-controller-manager"));
-    assert_eq!((&after["metadata"]["uid"], &after["spec"]), (&before["metadata"]["uid"], &before["spec"]));
-    cluster.garboard(&["up"]).run().ok();
-    assert_eq!(condition(&cluster.get("clusterversion version"), "Failing")["status"], "False");
+    team.iter().for_each(a_release_without_the_image_degrades_and_leaves_the_pods);
 
     set_platform(cluster, "None");
     await_condition(cluster, "Degraded", "False", "");
@@ -268,28 +266,36 @@ fn the_operator_cannot_reach_beyond_its_work(cluster: &Cluster) {
     assert_eq!(["node-controller", "clusterrole-aggregation-controller"].map(may_act_as), [Some(0), Some(1)]);
 }
 
-/// Bug 2025884, as it happened.
-#[test]
-fn on_openstack_a_real_payloads_digest_is_what_runs() {
-    let Some(samples) = corpus().map(|corpus| corpus.join("samples")) else { return };
-    let [payload, config] = ["payload", "install-configs/openstack.yaml"].map(|name| samples.join(name));
-    let references = std::fs::read(payload.join("release-manifests/image-references")).unwrap();
-    let references: Value = serde_json::from_slice(&references).unwrap();
-    let entry = list(&references["spec"]["tags"]).find(|tag| tag["name"] == "openstack-cloud-controller-manager");
-    let image = entry.unwrap()["from"]["name"].as_str().unwrap();
-    let [payload, config] = [&payload, &config].map(|path| path.to_str().unwrap());
-    let cluster = &Cluster::up(&["--release", payload, "--install-config", config, "--no-wait"]);
+fn update(team: &Team, version: &str, table: &Table) {
+    let images = Vec::from_iter(table.iter().map(|(entry, image)| (entry.as_str(), image.as_str())));
+    team.cluster.upgrade_to(&team.publish(version, &[], &images), " --force");
+    team.cluster.await_version(version);
+}
 
-    let operator = await_condition(cluster, "Available", "True", "no node to run on");
-    assert_eq!(operator["status"]["versions"][0]["version"], references["metadata"]["name"]);
-    eventually(|| images(cluster, "pods", "/spec"), |images| *images == [image; 2]);
-    cluster
-        .oc(&ours("set image deployment/openstack-cloud-controller-manager *=example.invalid/openstack:latest"))
-        .ok();
-    eventually(|| images(cluster, "deployments", "/spec/template/spec"), |images| *images == [image]);
+fn an_update_moves_every_container(team: &Team) {
+    let (cluster, table) = (team.cluster, table('b'));
+    update(team, "1.0.1", &table);
+    // The update has waited for the rollout.
+    assert_eq!(images(cluster, "pods", "/spec"), [table["openstack-cloud-controller-manager"].as_str(); 2]);
+    assert_eq!(cluster.get(OPERATOR)["status"]["versions"][0]["version"], "1.0.1");
+    assert_every_cloud_runs(cluster, &table, |_| assert_images_are_put_back(cluster));
+}
 
-    // The payload's last object in that namespace. Those before it that Garboard has too were left to Garboard.
-    cluster.await_object(&ours("networkpolicy default-deny"), Value::is_object);
-    let shared = cluster.get(&ours("sa,role,rolebinding cloud-controller-manager"));
-    assert_eq!(list(&shared["items"]).filter(|it| it["metadata"]["ownerReferences"].is_null()).count(), 3);
+fn assert_images_are_put_back(cluster: &Cluster) {
+    let workloads = || images(cluster, "deployments,daemonsets", "/spec/template/spec");
+    let (before, stray) = (workloads(), "example.invalid/stray:latest");
+    let edited = cluster.oc(&ours(&format!("set image deployments,daemonsets --all *={stray} -o yaml"))).ok();
+    assert_eq!(edited.matches(&format!("image: {stray}")).count(), before.len());
+    eventually(workloads, |images| *images == before);
+}
+
+fn a_release_without_the_image_degrades_and_leaves_the_pods(team: &Team) {
+    let (cluster, mut table) = (team.cluster, table('c'));
+    let before = cluster.get(&ours("deployment openstack-cloud-controller-manager"));
+    table.remove("openstack-cloud-controller-manager");
+    update(team, "1.0.2", &table);
+    await_condition(cluster, "Degraded", "True", r#"1.0.2 lists no image named "openstack-cloud-controller-manager""#);
+    let after = cluster.get(&ours("deployment openstack-cloud-controller-manager"));
+    assert_eq!((&after["metadata"]["uid"], &after["spec"]), (&before["metadata"]["uid"], &before["spec"]));
+    cluster.garboard(&["up"]).run().ok();
 }
