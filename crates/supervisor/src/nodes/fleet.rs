@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use tokio::process::{Child, Command};
 use tokio::sync::watch;
 
-use super::{Ground, Shared};
+use super::{Ground, Shared, registrar};
 use crate::image_store::table::{SANDBOX, Table};
 use crate::roster::Kind;
 use crate::snapshot::NodeState;
@@ -107,6 +107,9 @@ impl Node<'_> {
     /// Never returns.
     async fn let_kubelet_start(&self) {
         self.shared.until(|snapshot| snapshot.may_start_kubelet(self.slot)).await;
+        if self.shared.layout.has_cloud {
+            registrar::drop_stale_addresses(self.shared, &self.name, self.ground.addressing.node(self.slot)).await;
+        }
         while let Err(error) = credentials::give_bootstrap_identity(self.folder(), self.shared.record, &self.name) {
             tracing::warn!("cannot give {} its identity: {error}", self.name);
             tokio::time::sleep(RETRY).await;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -24,6 +25,7 @@ use crate::snapshot::Snapshot;
 
 /// Marks a Node that has been given its role, which is then the administrator's to change.
 const ENROLLED: &str = "node.garboard.internal/enrolled";
+const ATTEMPTS: u32 = 10;
 const RETRY: Duration = Duration::from_secs(1);
 
 pub(super) async fn run(client: Client, addressing: &Addressing, shared: Shared<'_>) -> Infallible {
@@ -96,6 +98,29 @@ async fn enrol(client: &Client, name: &str) -> kube::Result<()> {
     let patch =
         json!({ "metadata": { "labels": { "node-role.kubernetes.io/worker": "" }, "annotations": { ENROLLED: "" } } });
     Api::<Node>::all(client.clone()).patch(name, &PatchParams::default(), &Patch::Merge(patch)).await.map(drop)
+}
+
+/// On a cloud, a kubelet asks for a certificate for the addresses in its Node, and waits a quarter of an hour for the
+/// answer. So it must not find those from before its network moved. If this keeps failing, it starts regardless.
+pub(super) async fn drop_stale_addresses(shared: Shared<'_>, name: &str, address: Ipv4Addr) {
+    let Ok(client) = shared.client(super::REGISTRAR).await else { return };
+    let (nodes, named) = (Api::<Node>::all(client), ListParams::default().fields(&format!("metadata.name={name}")));
+    let attempt = async || {
+        let listed = nodes.list(&named).await?.into_iter().filter_map(|node| node.status?.addresses).flatten();
+        let listed = Vec::from_iter(listed.map(|listed| listed.address));
+        if !listed.is_empty() && !listed.contains(&address.to_string()) {
+            let patch = Patch::Merge(json!({ "status": { "addresses": null } }));
+            nodes.patch_status(name, &PatchParams::default(), &patch).await?;
+        }
+        Ok::<_, kube::Error>(())
+    };
+    for _ in 0..ATTEMPTS {
+        match attempt().await {
+            Ok(()) => return,
+            Err(error) => tracing::warn!("cannot check the addresses of Node {name}: {error}"),
+        }
+        tokio::time::sleep(RETRY).await;
+    }
 }
 
 /// Kubernetes would take most of a minute to notice, and meanwhile send traffic to its pods. They come first, since

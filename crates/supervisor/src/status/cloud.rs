@@ -59,7 +59,8 @@ mod tests {
     fn waiting_is_in_vain_only_if_the_operator_is_degraded_and_has_no_pod() {
         let delay = |degraded: &str, pods: usize| {
             let time = "2026-01-01T00:00:00Z";
-            let condition = json!({"type": "Degraded", "status": degraded, "message": "why", "lastTransitionTime": time});
+            let condition =
+                json!({"type": "Degraded", "status": degraded, "message": "why", "lastTransitionTime": time});
             Delay::of(&[serde_json::from_value(condition).unwrap()], vec![Pod::default(); pods])
         };
         assert_eq!([delay("True", 0), delay("True", 1), delay("False", 0)].map(|it| it.is_final), [true, false, false]);
