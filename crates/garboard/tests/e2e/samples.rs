@@ -5,8 +5,9 @@ use std::fs;
 use std::path::Path;
 
 use garboard_release::install_config::{ClusterIdentity, InstallConfig};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::harness::manifests::object;
 use crate::harness::{Cluster, Run, can_run, condition, corpus, eventually, garboard};
 
 const MACHINE_SETS: &str = "controlplanemachinesets.machine.openshift.io";
@@ -106,13 +107,21 @@ fn assert_applied(cluster: &Cluster, plan: &Value) {
     };
     // Bootstrap has made these from the install-config, and the payload's are create-only.
     let from_config = ["DNS", "FeatureGate", "Infrastructure", "Ingress", "Network", "Proxy"];
-    let is_new =
-        |entry: &&Value| entry["group"] != "config.openshift.io" || !from_config.contains(&text(&entry["kind"]));
+    let is_new = |entry: &&Value| {
+        entry["name"] != "admin-acks"
+            && (entry["group"] != "config.openshift.io" || !from_config.contains(&text(&entry["kind"])))
+    };
     let expected = names(possible.into_iter().filter(is_new).map(id).collect());
-    let mut created = names(created(cluster));
     // The platform release has objects of its own under the capability CloudControllerManager.
-    created.retain(|name| !name.contains("cloud-") || expected.contains(name));
-    assert_eq!(created, expected);
+    let is_payloads = |name: &String| !name.contains("cloud-") || expected.contains(name);
+    let differences = || {
+        let created = Vec::from_iter(names(created(cluster)).into_iter().filter(is_payloads));
+        let count = |names: &[String], name: &String| names.iter().filter(|it| *it == name).count();
+        Vec::from_iter(
+            created.iter().chain(&expected).filter(|it| count(&created, it) != count(&expected, it)).cloned(),
+        )
+    };
+    eventually(differences, Vec::is_empty);
 }
 
 /// OCPBUGS-33882.
@@ -130,10 +139,7 @@ fn a_real_payload_is_applied_exactly_as_capabilities_select() {
     cluster.enable(&["MachineAPI"]);
     cluster.await_object(&format!("crd {MACHINE_SETS}"), Value::is_object);
 
-    cluster.patch(
-        "clusterversion version",
-        serde_json::json!({"spec": {"capabilities": {"baselineCapabilitySet": "vCurrent"}}}),
-    );
+    cluster.patch("clusterversion version", json!({"spec": {"capabilities": {"baselineCapabilitySet": "vCurrent"}}}));
     assert_applied(&cluster, &plan(&corpus, &[]));
 }
 
@@ -157,6 +163,21 @@ fn the_crds_take_every_sample_install_config_and_pass_upstreams_cases() {
     let Some(corpus) = corpus().filter(|_| can_run(&["python3", "--version"])) else { return };
     // The cases create and delete singletons, so nothing may put those back.
     let cluster = Cluster::up(&[]);
+    // That includes the supervisor, which bootstraps again as the administrator. So the developer stands in.
+    let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["*"]});
+    let check = json!({"expression": "request.userInfo.username != 'system:admin' || !request.kind.group.endsWith('openshift.io')"});
+    for (kind, spec) in [
+        ("ValidatingAdmissionPolicy", json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [check]})),
+        ("ValidatingAdmissionPolicyBinding", json!({"policyName": "no-bootstrap", "validationActions": ["Deny"]})),
+    ] {
+        cluster.create(&object("admissionregistration.k8s.io/v1", kind, "no-bootstrap", json!({"spec": spec})));
+    }
+    cluster.oc("create clusterrolebinding stand-in --clusterrole cluster-admin --user developer").ok();
+    let client = |program: &str| {
+        let mut command = cluster.client(program);
+        command.env("KUBECONFIG", cluster.dir.join("auth/kubeconfig-developer"));
+        command
+    };
     garboard_host::process::signal(cluster.pids()["platform"], garboard_host::process::Signal::STOP).unwrap();
     cluster.oc("delete --all clusterversion,infrastructure,featuregate,network.config,ingress.config,dns,proxy").ok();
 
@@ -167,13 +188,12 @@ fn the_crds_take_every_sample_install_config_and_pass_upstreams_cases() {
     for entry in fs::read_dir(corpus.join("samples/install-configs")).unwrap() {
         let mut objects = InstallConfig::read(&fs::read(entry.unwrap().path()).unwrap()).unwrap().objects(&identity);
         objects.retain(|object| object["kind"] != "ConfigMap");
-        let list = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
-        cluster.client("oc").args(["create", "--dry-run=server", "-f", "-"]).run_with(&list).ok();
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
+        client("oc").args(["create", "--dry-run=server", "-f", "-"]).run_with(&list).ok();
     }
 
     let cases = corpus.join("conformance/api-cases.jsonl");
-    let report =
-        cluster.client("python3").arg(corpus.join("conformance/api-cases")).arg(cases).arg("--verbose").run().out;
+    let report = client("python3").arg(corpus.join("conformance/api-cases")).arg(cases).arg("--verbose").run().out;
     let rows: Vec<(usize, usize, &str)> = report
         .lines()
         .filter_map(|line| {
