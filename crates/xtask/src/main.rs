@@ -32,7 +32,11 @@ fn test(arguments: &[String]) -> Result<()> {
     if std::env::var_os("GARBOARD_CORPUS").is_none() {
         eprintln!("GARBOARD_CORPUS is not set, so the tests on upstream's samples and cases are skipped.");
     }
-    run(cargo().args(cargo_test).args(["--no-fail-fast", "--"]).args(arguments))
+    // Tests spend part of their time waiting, and Go programs a third of their start collecting garbage.
+    let threads = std::thread::available_parallelism().map_or(2, |cores| (cores.get() + 1).min(8)).to_string();
+    let settings = [("RUST_TEST_THREADS", &*threads), ("GOGC", "300")];
+    let settings = settings.into_iter().filter(|(name, _)| std::env::var_os(name).is_none());
+    run(cargo().args(cargo_test).args(["--no-fail-fast", "--"]).args(arguments).envs(settings))
 }
 
 fn cargo() -> Command {

@@ -97,15 +97,26 @@ impl Run for Command {
 
 /// Looks until what it sees is as wanted, and returns that.
 #[track_caller]
-pub fn eventually<T: Debug>(mut look: impl FnMut() -> T, is_wanted: impl Fn(&T) -> bool) -> T {
+pub fn eventually<T: Debug>(look: impl FnMut() -> T, is_wanted: impl Fn(&T) -> bool) -> T {
+    poll(Duration::from_millis(2), look, is_wanted)
+}
+
+#[track_caller]
+fn poll<T: Debug>(shortest_pause: Duration, mut look: impl FnMut() -> T, is_wanted: impl Fn(&T) -> bool) -> T {
     let began = Instant::now();
     loop {
-        let seen = look();
+        let (before, seen) = (Instant::now(), look());
         if is_wanted(&seen) {
             return seen;
         }
         assert!(began.elapsed() < PATIENCE, "still {seen:#?}");
-        std::thread::sleep((began.elapsed() / 50).max(Duration::from_millis(2)));
+        // A look that starts `oc` would otherwise take a whole core from what it is waiting for.
+        let is_costly = before.elapsed() > Duration::from_millis(100);
+        std::thread::sleep((began.elapsed() / 50).max(if is_costly {
+            Duration::from_millis(300)
+        } else {
+            shortest_pause
+        }));
     }
 }
 

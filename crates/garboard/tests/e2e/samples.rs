@@ -63,7 +63,9 @@ fn release_plan_selects_what_upstream_selects() {
 /// What the release applier has created, by the audit log, as `group/resource/namespace/name`.
 fn created(cluster: &Cluster) -> BTreeSet<String> {
     let is_creation = |event: &Value| {
-        event["user"]["username"] == "system:garboard:release-applier" && event["responseStatus"]["code"] == 201
+        // A request that a starved `platform` has given up on is logged as timed out, and still takes effect.
+        let may_have_created = matches!(event["responseStatus"]["code"].as_u64(), Some(201 | 504));
+        event["user"]["username"] == "system:garboard:release-applier" && event["verb"] == "create" && may_have_created
     };
     let name = |event: Value| {
         ["apiGroup", "resource", "namespace", "name"].map(|part| text(&event["objectRef"][part]).to_owned())

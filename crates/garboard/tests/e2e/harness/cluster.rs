@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
+use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{BINARY, Ran, Run, eventually, garboard};
+use super::{BINARY, Ran, Run, eventually, garboard, poll};
 
 pub struct Cluster {
     /// For the test's own files.
@@ -16,6 +18,8 @@ pub struct Cluster {
     pub dir: PathBuf,
     janitor: Child,
     has_own_host: bool,
+    /// Of the objects that have been asked for.
+    urls: Mutex<BTreeMap<String, String>>,
 }
 
 pub struct Background {
@@ -54,7 +58,7 @@ impl Cluster {
         janitor.args(["-c", script, BINARY]).args([&dir, &scratch]);
         std::os::unix::process::CommandExt::process_group(&mut janitor, 0);
         let janitor = janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        Self { scratch, dir, janitor, has_own_host }
+        Self { scratch, dir, janitor, has_own_host, urls: Mutex::default() }
     }
 
     /// A running cluster.
@@ -176,14 +180,38 @@ impl Cluster {
 
     /// An object, or null if it or its kind does not exist.
     pub fn get(&self, what: &str) -> Value {
-        let ran = self.oc(&format!("get {what} -o json"));
-        let is_absent = ran.err.contains("NotFound") || ran.err.contains("doesn't have a resource type");
+        if let Some(object) = self.get_again(what) {
+            return object;
+        }
+        let ran = self.oc(&format!("get {what} -o json -v=6"));
+        let ending = what.split(' ').nth(1).map(|name| format!("/{name}"));
+        let mut urls = ran.err.split([' ', '"']).filter(|word| word.starts_with("https://") && !word.contains('?'));
+        if let Some(url) =
+            ending.and_then(|ending| urls.find(|url| url.ends_with(&ending))).filter(|_| !what.contains(','))
+        {
+            self.urls.lock().unwrap().insert(what.into(), url.into());
+        }
+        let is_absent = ran.err.contains("(NotFound)") || ran.err.contains("doesn't have a resource type");
         if is_absent { Value::Null } else { ran.json() }
+    }
+
+    /// One object that `oc` has found the way to before. curl takes a tenth of the time.
+    fn get_again(&self, what: &str) -> Option<Value> {
+        let url = self.urls.lock().unwrap().get(what)?.clone();
+        let mut curl = self.on_host("env");
+        curl.arg("--chdir").arg(self.dir.join("pki"));
+        curl.args("curl -qs --max-time 10 --noproxy * --cacert ca.crt --cert admin.crt --key admin.key".split(' '));
+        let mut object: Value = serde_json::from_str(&curl.arg(url).run().out).ok()?;
+        if object["kind"] == "Status" {
+            return (object["reason"] == "NotFound").then_some(Value::Null);
+        }
+        object["metadata"].as_object_mut()?.remove("managedFields");
+        Some(object)
     }
 
     #[track_caller]
     pub fn await_object(&self, what: &str, is_wanted: impl Fn(&Value) -> bool) -> Value {
-        eventually(|| self.get(what), is_wanted)
+        poll(Duration::from_millis(80), || self.get(what), is_wanted)
     }
 
     #[track_caller]
