@@ -1,6 +1,10 @@
-//! Decides about nodes: their addresses, which certificates they may have, and what the local cloud does for them.
+//! Decides about nodes: their addresses, certificates, configuration and encryption, and what the local cloud does.
 
 pub mod addressing;
 pub mod certificates;
 pub mod cloud;
+pub mod config;
+pub mod ipsec;
 pub mod local;
+pub mod protocol;
+pub mod selector;

@@ -1,0 +1,10 @@
+//! A node's part in the encryption of pod traffic.
+
+use garboard_machines::ipsec::wanted::{Tunnels, Wanted};
+
+/// What carries a node's pod traffic.
+pub trait Datapath {
+    /// Brings the node to `wanted`, in an order that loses nothing, and says which tunnels stand now. It is called
+    /// again and again, and changes only what differs. The error is a cause and a next step.
+    fn apply(&mut self, wanted: &Wanted) -> impl Future<Output = Result<Tunnels, String>>;
+}
