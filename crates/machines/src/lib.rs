@@ -6,5 +6,6 @@ pub mod cloud;
 pub mod config;
 pub mod ipsec;
 pub mod local;
+pub mod pools;
 pub mod protocol;
 pub mod selector;
