@@ -1,5 +1,7 @@
 //! A node's part in the encryption of pod traffic.
 
+pub mod strongswan;
+
 use garboard_machines::ipsec::wanted::{Tunnels, Wanted};
 
 /// What carries a node's pod traffic.

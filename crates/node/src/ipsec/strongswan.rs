@@ -1,0 +1,5 @@
+//! Carries a node's pod traffic with strongSwan.
+
+mod installation;
+
+pub use self::installation::check_installed;

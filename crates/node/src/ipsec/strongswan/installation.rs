@@ -1,0 +1,20 @@
+//! Finds strongSwan on a node.
+
+use std::path::{Path, PathBuf};
+
+/// Unlike plain `charon` it has no pid file at a fixed path, and it runs without systemd too.
+const DAEMONS: [&str; 2] = ["usr/sbin/charon-systemd", "usr/bin/charon-systemd"];
+
+/// Whether the node under `root` has strongSwan. The error is a cause and a next step.
+pub fn check_installed(root: &Path) -> Result<(), String> {
+    daemon(root).map(drop)
+}
+
+/// The IKE daemon of the node under `root`.
+pub(super) fn daemon(root: &Path) -> Result<PathBuf, String> {
+    DAEMONS.iter().map(|path| root.join(path)).find(|path| path.is_file()).ok_or_else(|| {
+        "strongSwan is not installed: there is no charon-systemd in /usr/sbin or /usr/bin; \
+         run `sudo garboard programs --nodes --with-deps` on the node's host"
+            .into()
+    })
+}
