@@ -1,6 +1,7 @@
 //! Decides about nodes: their addresses, certificates, configuration and encryption, and what the local cloud does.
 
 pub mod addressing;
+pub mod agent;
 pub mod certificates;
 pub mod cloud;
 pub mod config;

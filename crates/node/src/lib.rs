@@ -1,6 +1,7 @@
 //! Local nodes, real and simulated, and their cloud controller.
 
 pub mod cloud;
+mod configs;
 pub mod ipsec;
 pub mod machine;
 mod queue;

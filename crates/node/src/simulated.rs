@@ -1,13 +1,15 @@
 //! Nodes that report Ready and run their pods in name only.
 //!
-//! Two watches and the wanted list feed a `World`, which says what each change bears on and what to do about it.
+//! Watches and the wanted list feed a `World`, which says what each change bears on and what to do about it.
 
 mod lease;
 mod node;
 mod pod;
 mod requests;
+mod update;
 mod world;
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::sync::Mutex;
 use std::time::Instant;
@@ -16,13 +18,16 @@ use futures::StreamExt;
 use garboard_cluster::Client;
 use garboard_cluster::cache::{Key, changes};
 use garboard_cluster::watch::Config;
+use garboard_machines::agent::{POLICY_OBJECT, policy_in};
 use ipnet::Ipv4Net;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::Api;
 use tokio::sync::{Notify, watch};
 
+pub use self::node::UNREACHABLE;
 use self::requests::Requests;
+pub use self::update::{UPDATE_DELAY, UPDATE_FAILURE};
 use self::world::{Touched, World};
 use crate::queue::{Queue, lock};
 
@@ -81,11 +86,22 @@ pub async fn run(client: Client, mut nodes: watch::Receiver<Vec<Simulated>>, kub
             enqueue(lock(&world).see_pods(change));
         }
     };
+    let follow_policy = async {
+        let named = Config::default().fields(&format!("metadata.name={POLICY_OBJECT}"));
+        let (mut policies, mut known) = (changes(Api::all(client.clone()), named, policy_in), BTreeMap::new());
+        while let Some(change) = policies.next().await {
+            change.apply(&mut known);
+            let updates = &mut lock(&world).updates;
+            updates.policy = known.values().next().cloned();
+            updates.unsettled_nodes().into_iter().for_each(|name| node_queue.add(name));
+        }
+    };
     tokio::join!(
         biased;
         follow_list,
         follow_nodes,
         follow_pods,
+        follow_policy,
         node_queue.serve("simulate node", NODES_AT_ONCE, |name| requests.tend_node(name)),
         lease_queue.serve("write the lease of simulated node", LEASES_AT_ONCE, |name| requests.tend_lease(name)),
         pod_queue.serve("simulate pod", PODS_AT_ONCE, |key| requests.tend_pod(key)),

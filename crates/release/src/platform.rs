@@ -26,6 +26,7 @@ const FILES: &[(&str, &str)] = &embedded![
     "0000_10_garboard-security_10_guard.yaml",
     "0000_10_garboard_40_projects.yaml",
     "0000_10_garboard_30_quota.yaml",
+    "0000_10_garboard-agent_00_rbac.yaml",
     "0000_10_garboard-approver_00_rbac.yaml",
     "0000_10_garboard-cloud_00_namespace.yaml",
     "0000_10_garboard-cloud-controllers_00_rbac.yaml",

@@ -1,7 +1,7 @@
 //! Carries out the simulator's steps.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use garboard_cluster::cache::Key;
@@ -13,8 +13,9 @@ use kube::Api;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::PartialObjectMeta;
 
-use super::world::{LeaseStep, PodStep, World};
+use super::world::{LeaseStep, NodeStep, PodStep, World};
 use super::{lease, node};
+use crate::configs;
 use crate::queue::{Again, lock, unless_overtaken};
 
 const ADDRESS_RETRY: Duration = Duration::from_secs(2);
@@ -32,7 +33,20 @@ impl<'a> Requests<'a> {
     }
 
     pub(super) async fn tend_node(&self, name: String) -> Result<Again, ApiError> {
-        let Some(step) = lock(self.world).node_step(&name, Timestamp::now()) else { return Ok(None) };
+        let Some(step) = lock(self.world).node_step(&name, Timestamp::now(), Instant::now()) else { return Ok(None) };
+        match step {
+            NodeStep::Object(step) => self.write_node(name, step).await.map(|()| None),
+            NodeStep::Say { version, say } => configs::say(&self.client, &name, &version, &say).await.map(|()| None),
+            NodeStep::Fetch(config) => {
+                let fetched = configs::fetch(&self.client, &config).await?.map(|(_, config)| Arc::new(config));
+                lock(self.world).updates.learn(config, fetched, Instant::now());
+                Ok(Some(Duration::ZERO))
+            }
+            NodeStep::Wait(pause) => Ok(Some(pause)),
+        }
+    }
+
+    async fn write_node(&self, name: String, step: node::Step) -> Result<(), ApiError> {
         let nodes = Api::<Node>::all(self.client.clone());
         match step {
             node::Step::Create(node) => {
@@ -48,7 +62,7 @@ impl<'a> Requests<'a> {
             }
             node::Step::Yield => tracing::warn!("cannot simulate node {name}: another Node has that name"),
         }
-        Ok(None)
+        Ok(())
     }
 
     pub(super) async fn tend_lease(&self, name: String) -> Result<Again, ApiError> {

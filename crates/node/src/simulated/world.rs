@@ -1,14 +1,19 @@
 //! What the simulator knows, and what follows from it.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
 use garboard_cluster::cache::{Change, Key};
+use garboard_machines::protocol::Exchange;
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::pod::Need;
+use super::update::{self, Updates};
 use super::{Simulated, node, pod};
 
 /// For so long, pods that are bound to a node that has left are deleted. Later the name may be somebody else's.
@@ -20,6 +25,14 @@ pub(super) struct Touched {
     pub nodes: Vec<String>,
     pub leases: Vec<String>,
     pub pods: Vec<Key>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum NodeStep {
+    Object(node::Step),
+    Say { version: String, say: Exchange },
+    Fetch(String),
+    Wait(Duration),
 }
 
 #[derive(Debug, PartialEq)]
@@ -49,6 +62,7 @@ pub(super) struct World {
     departed: BTreeMap<String, Instant>,
     pods: BTreeMap<Key, pod::Seen>,
     pods_by_node: BTreeMap<String, BTreeSet<Key>>,
+    pub updates: Updates,
 }
 
 impl World {
@@ -83,7 +97,8 @@ impl World {
             let old = self.nodes.remove(&name);
             let (is_listed, was_simulated) =
                 (self.listed.contains_key(&name), old.as_ref().is_some_and(|old| old.is_simulated));
-            let standing = |seen: &node::Seen| (seen.uid.clone(), seen.is_simulated, seen.is_healthy());
+            let standing =
+                |seen: &node::Seen| (seen.uid.clone(), seen.is_simulated, seen.is_healthy(), seen.is_unreachable);
             if is_listed || was_simulated || seen.as_ref().is_some_and(|seen| seen.is_simulated) {
                 self.touch(&name, old.as_ref().map(standing) != seen.as_ref().map(standing), &mut touched);
             }
@@ -146,13 +161,28 @@ impl World {
         self.departed.get(name).is_some_and(|since| now < *since + MOURNING)
     }
 
-    pub(super) fn node_step(&self, name: &str, now: Timestamp) -> Option<node::Step> {
-        let step = || node::step(self.listed.get(name), self.nodes.get(name), &self.kubelet_version, now);
-        self.has_seen_nodes.then(step).flatten()
+    pub(super) fn node_step(&mut self, name: &str, now: Timestamp, instant: Instant) -> Option<NodeStep> {
+        let (wanted, seen, kubelet) = (self.listed.get(name), self.nodes.get(name), &self.kubelet_version);
+        let upkeep = node::step(wanted, seen, kubelet, now).filter(|_| self.has_seen_nodes).map(NodeStep::Object);
+        let Some((wanted, seen)) = wanted.zip(seen).filter(|(wanted, seen)| seen.stands_for(wanted)) else {
+            self.updates.forget(name);
+            return upkeep;
+        };
+        if seen.is_unreachable || (upkeep.is_some() && !self.updates.is_rebooting(name)) {
+            return upkeep;
+        }
+        Some(match self.updates.step(name, seen, instant)? {
+            update::Step::Fetch(config) => NodeStep::Fetch(config),
+            update::Step::Say(say) => NodeStep::Say { version: seen.version.clone(), say },
+            update::Step::GoDown => NodeStep::Object(node::go_down(seen, now)),
+            update::Step::ComeUp => NodeStep::Object(node::come_up(wanted, seen, kubelet, now)),
+            update::Step::Wait(pause) => NodeStep::Wait(pause),
+        })
     }
 
     pub(super) fn lease_step(&self, name: &str, now: Instant) -> Option<LeaseStep> {
-        let renewal = self.simulated(name).map(|(_, seen)| LeaseStep::Renew { node_uid: seen.uid.clone() });
+        let reachable = self.simulated(name).filter(|(_, seen)| !seen.is_unreachable);
+        let renewal = reachable.map(|(_, seen)| LeaseStep::Renew { node_uid: seen.uid.clone() });
         renewal.or(self.has_departed(name, now).then_some(LeaseStep::Delete))
     }
 
@@ -189,72 +219,5 @@ impl World {
             // The first is the gateway's.
             node.pods.hosts().skip(1).find(|address| !taken.contains(address))
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn key(name: &str) -> Key {
-        (String::new(), name.into())
-    }
-
-    /// One healthy node, with room for five addresses.
-    fn world() -> World {
-        let (mut world, wanted) = (World::new("v1".into()), node::tests::wanted("10.128.0.0/29"));
-        world.see_nodes(Change::All([(key("a"), node::tests::created(&wanted, |_| ()))].into()), Instant::now());
-        world.list(vec![wanted]);
-        world
-    }
-
-    fn bind(world: &mut World, name: &str, edit: impl FnOnce(&mut Value)) -> Option<PodStep> {
-        let mut pod = pod::tests::pod();
-        edit(&mut pod);
-        world.see_pods(Change::One(key(name), Some(pod::tests::seen(&pod))));
-        world.pod_step(&key(name), Instant::now())
-    }
-
-    #[track_caller]
-    fn address(step: Option<PodStep>) -> Value {
-        let Some(PodStep::Report(patch)) = step else { panic!("{step:?}") };
-        patch["status"]["podIP"].clone()
-    }
-
-    #[test]
-    fn running_pods_never_share_an_address() {
-        let world = &mut world();
-        bind(world, "ended", |pod| pod["status"] = json!({ "phase": "Succeeded", "podIP": "10.128.0.2" }));
-        bind(world, "old", |pod| pod["status"]["podIP"] = json!("10.128.0.4"));
-        for (name, last) in [("p", 3), ("q", 5), ("q", 5), ("r", 6), ("p", 3), ("s", 2)] {
-            assert_eq!(address(bind(world, name, |_| ())), format!("10.128.0.{last}"));
-        }
-        assert_eq!(bind(world, "t", |_| ()), Some(PodStep::AwaitAddress));
-        assert_eq!(address(bind(world, "host", |pod| pod["spec"]["hostNetwork"] = json!(true))), "10.0.0.2");
-        let moved = bind(world, "moved", |pod| pod["status"]["podIP"] = json!("10.129.0.2"));
-        assert!(matches!(moved, Some(PodStep::Remove { .. })));
-    }
-
-    #[test]
-    fn a_departed_nodes_pods_go_until_its_name_is_somebody_elses() {
-        let (world, now) = (&mut world(), Instant::now());
-        assert_eq!(bind(world, "elsewhere", |pod| pod["spec"]["nodeName"] = json!("b")), None);
-        bind(world, "p", |_| ());
-        world.list(Vec::new());
-        assert_eq!(world.pod_step(&key("p"), now), None);
-        assert_eq!(world.see_nodes(Change::All(BTreeMap::new()), now).pods, [key("p")]);
-        assert_eq!(world.lease_step("a", now), Some(LeaseStep::Delete));
-        assert!(matches!(world.pod_step(&key("p"), now), Some(PodStep::Remove { .. })));
-        assert_eq!(world.pod_step(&key("p"), now + MOURNING), None);
-
-        let wanted = node::tests::wanted("10.128.0.0/29");
-        let real = node::tests::created(&wanted, |node| node["metadata"]["labels"] = json!({}));
-        world.see_nodes(Change::One(key("a"), Some(real)), now);
-        for listed in [vec![], vec![wanted]] {
-            world.list(listed);
-            assert_eq!((world.pod_step(&key("p"), now), world.lease_step("a", now)), (None, None));
-        }
     }
 }
