@@ -40,6 +40,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         crd::<hypershift::HostedCluster>(),
         crd::<hypershift::NodePool>(),
         crd::<machine_config::MachineConfig>(),
+        crd::<machine_config::MachineConfigNode>(),
         crd::<machine_config::MachineConfigPool>(),
         crd::<operator::MachineConfiguration>(),
         crd::<operator::Network>(),

@@ -63,6 +63,7 @@ fn names_scopes_and_subresources() {
             "hostedclusters.hypershift.openshift.io Namespaced hc hcs /status",
             "nodepools.hypershift.openshift.io Namespaced np nps /status /scale",
             "machineconfigs.machineconfiguration.openshift.io Cluster mc",
+            "machineconfignodes.machineconfiguration.openshift.io Cluster /status",
             "machineconfigpools.machineconfiguration.openshift.io Cluster mcp /status",
             "machineconfigurations.operator.openshift.io Cluster /status",
             "networks.operator.openshift.io Cluster /status",

@@ -5,6 +5,7 @@ mod down;
 mod env;
 mod image;
 mod logs;
+mod machine;
 mod node;
 mod programs;
 mod release;
@@ -45,6 +46,9 @@ pub enum Command {
     /// Make, read, sign and plan releases.
     #[command(subcommand)]
     Release(release::Release),
+    /// Work with machine configuration, offline.
+    #[command(subcommand)]
+    Machine(machine::Machine),
     /// Run one of Garboard's processes. `up` does this for you.
     #[command(subcommand)]
     Run(run::Run),
@@ -64,6 +68,7 @@ impl Command {
             Self::Image(command) => command.run().await?,
             Self::Crds(command) => command.run()?,
             Self::Release(command) => command.run().await?,
+            Self::Machine(command) => command.run()?,
             Self::Run(command) => command.run().await?,
         }
         Ok(ExitCode::SUCCESS)

@@ -4,6 +4,7 @@
 
 mod approver;
 mod cloud;
+mod machines;
 mod projects;
 pub mod pulls;
 mod releases;
@@ -18,9 +19,10 @@ const RELEASE_APPLIER: &str = "release-applier";
 const PROJECTS: &str = "projects";
 const APPROVER: &str = "approver";
 const CLOUD_OPERATOR: &str = "cloud-operator";
+const POOLS: &str = "pools";
 
 /// The controllers of this process. Each acts as the user `system:garboard:<name>`.
-pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER, PROJECTS, APPROVER, CLOUD_OPERATOR];
+pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER, PROJECTS, APPROVER, CLOUD_OPERATOR, POOLS];
 
 /// Runs the process until it is ended.
 pub async fn run(
@@ -32,14 +34,17 @@ pub async fn run(
     let (status, projects) = (credentials.client(STATUS).await?, Projects::new(component));
     let approver = credentials.client(APPROVER).await?;
     let cloud_operator = credentials.client(CLOUD_OPERATOR).await?;
+    let pools = credentials.client(POOLS).await?;
     let lead = async |reporter: &Reporter| {
         let parts = [Reporter::default(), Reporter::default()];
         let in_force = tokio::sync::watch::Sender::new(None);
+        let applied = tokio::sync::watch::Sender::new(None);
         tokio::join!(
-            releases::keep_applied(applier.clone(), releases.clone(), &parts[0], &in_force),
+            releases::keep_applied(applier.clone(), releases.clone(), &parts[0], &in_force, &applied),
             projects.keep_registered(&parts[1]),
             approver::run(&approver, &component.namespace),
             cloud::run(&cloud_operator, in_force.subscribe()),
+            machines::run(&pools, applied.subscribe()),
             report_worst(&parts, reporter),
         );
     };

@@ -50,6 +50,13 @@ impl InForce {
     }
 }
 
+/// Every source has had its pass, so the MachineConfigs that they bring exist.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Applied {
+    /// The cluster release's, unless an update has yet to apply all of it.
+    pub version: Option<String>,
+}
+
 /// Where a cluster's releases are.
 #[derive(Clone)]
 pub struct Releases {
@@ -84,12 +91,13 @@ pub async fn bootstrap(client: Client, releases: impl Into<Releases>, hindered: 
     }
 }
 
-/// Keeps every source applied, and ClusterVersion and `in_force` true, for ever.
+/// Keeps every source applied, and ClusterVersion, `in_force` and `applied` true, for ever.
 pub(crate) async fn keep_applied(
     client: Client,
     releases: Releases,
     reporter: &Reporter,
     in_force: &watch::Sender<Option<InForce>>,
+    applied: &watch::Sender<Option<Applied>>,
 ) {
     let mut engine = Engine::new(client.clone(), releases);
     let mut watches = Watches::new(client);
@@ -111,6 +119,7 @@ pub(crate) async fn keep_applied(
                 Instant::now() + retry.fail()
             }
         };
+        applied.send_if_modified(|held| std::mem::replace(held, engine.applied().clone()) != *held);
         watches.cover(engine.watched());
 
         loop {

@@ -24,3 +24,29 @@ spec:
     matchLabels: {machineconfiguration.openshift.io/role: worker}
   nodeSelector:
     matchLabels: {node-role.kubernetes.io/worker: ""}
+---
+# A pool that selects no MachineConfig cannot be rendered.
+apiVersion: machineconfiguration.openshift.io/v1
+kind: MachineConfig
+metadata:
+  name: 00-master
+  labels: {machineconfiguration.openshift.io/role: master}
+spec:
+  config:
+    ignition: {version: 3.5.0}
+---
+apiVersion: machineconfiguration.openshift.io/v1
+kind: MachineConfig
+metadata:
+  name: 00-worker
+  labels: {machineconfiguration.openshift.io/role: worker}
+spec:
+  config:
+    ignition: {version: 3.5.0}
+---
+apiVersion: operator.openshift.io/v1
+kind: MachineConfiguration
+metadata:
+  name: cluster
+spec:
+  managementState: Managed

@@ -35,6 +35,7 @@ const FILES: &[(&str, &str)] = &embedded![
     "0000_10_garboard-cloud-operator_00_rbac.yaml",
     "0000_10_garboard_50_cloud.yaml",
     "0000_10_garboard-cloud-operator_10_guard.yaml",
+    "0000_10_garboard-pools_00_rbac.yaml",
     "0000_10_garboard-simulator_00_rbac.yaml",
     "0000_10_garboard-volumes_00_rbac.yaml",
     "0000_20_garboard-operators_00_clusteroperators.yaml",

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use garboard_api::machine_config::MachineConfigPool;
+use garboard_api::machine_config::{MachineConfigPool, MachineConfigPoolSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
+use crate::config::ROLE_LABEL;
 use crate::selector::selects;
 
 /// The built-in pool that goes before any other.
@@ -38,7 +40,7 @@ pub fn owner<'a>(
     let is_selecting =
         |pool: &&MachineConfigPool| pool.spec.node_selector.as_ref().is_some_and(|it| selects(it, node_labels));
     let (mut master, mut worker, mut custom) = (None, None, Vec::new());
-    for pool in pools.iter().filter(is_selecting) {
+    for pool in pools.iter().filter(|pool| pool.metadata.deletion_timestamp.is_none()).filter(is_selecting) {
         match pool.metadata.name.as_deref() {
             Some(MASTER) => master = Some(pool),
             Some(WORKER) => worker = Some(pool),
@@ -51,4 +53,18 @@ pub fn owner<'a>(
         return Err(Unowned::Contested(names));
     }
     master.or(custom.pop()).or(worker).ok_or(Unowned::Unselected)
+}
+
+/// The pool of that name as OpenShift's are written: it has the nodes of its role, and a custom one has the configs of
+/// `worker` beside its own.
+pub fn conventional(name: &str) -> MachineConfigPool {
+    let roles = if [MASTER, WORKER].contains(&name) { vec![name.into()] } else { vec![WORKER.into(), name.into()] };
+    let role = LabelSelectorRequirement { key: ROLE_LABEL.into(), operator: "In".into(), values: Some(roles) };
+    let node_labels = [(format!("node-role.kubernetes.io/{name}"), String::new())];
+    let spec = MachineConfigPoolSpec {
+        machine_config_selector: Some(LabelSelector { match_expressions: Some(vec![role]), match_labels: None }),
+        node_selector: Some(LabelSelector { match_labels: Some(node_labels.into()), match_expressions: None }),
+        ..MachineConfigPoolSpec::default()
+    };
+    MachineConfigPool::new(name, spec)
 }

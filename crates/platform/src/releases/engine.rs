@@ -19,7 +19,7 @@ use super::ledger::{LEDGER, LedgerStore};
 use super::singletons::Singletons;
 use super::updates::Updates;
 use super::watches::{Change, Target};
-use super::{InForce, Releases};
+use super::{Applied, InForce, Releases};
 
 /// A pass could not be finished.
 #[derive(Debug, thiserror::Error)]
@@ -68,6 +68,7 @@ pub(super) struct Engine {
     /// The work and context under which the applier's memos were made.
     basis: Option<(String, Context)>,
     targets: HashSet<Target>,
+    applied: Option<Applied>,
 }
 
 impl Engine {
@@ -80,6 +81,7 @@ impl Engine {
             store: LedgerStore::new(client),
             basis: None,
             targets: HashSet::new(),
+            applied: None,
         }
     }
 
@@ -131,6 +133,7 @@ impl Engine {
 
         if let Some(cause) = &start.stranded {
             reporter.report(Health::Degraded(format!("The cluster release cannot be had: {cause}")));
+            self.applied = Some(Applied { version: None });
             return self.answer(start, version.clone(), status::stranded(version, cause, Timestamp::now())).await;
         }
 
@@ -145,13 +148,20 @@ impl Engine {
         let tallies = [foundation, self.apply_extra(start).await, self.apply_cluster_release(start).await];
         let readiness = self.updates.readiness(self.applier.leaving(&work.cluster)).await?;
         let (status, now) = (version.status.clone().unwrap_or_default(), Timestamp::now());
-        let cloud = readiness.awaited_cloud(&status, now);
-        let progress = Progress {
+        let mut progress = Progress {
             mode: context.mode,
-            total: work.tasks().count() + cloud.iter().len(),
+            total: work.tasks().count(),
             done: tallies.iter().map(|tally| tally.done).sum(),
-            problems: tallies.into_iter().flat_map(|tally| tally.problems).chain(cloud).collect(),
+            problems: tallies.into_iter().flat_map(|tally| tally.problems).collect(),
         };
+        let is_whole = context.mode != Mode::Updating || progress.is_complete();
+        self.applied = Some(Applied { version: is_whole.then(|| sources.release().version().to_string()) });
+        // The pools come last, since the release may bring MachineConfigs.
+        let pools = readiness.awaited_pools(&status, now).filter(|_| is_whole);
+        for awaited in readiness.awaited_cloud(&status, now).into_iter().chain(pools) {
+            progress.total += 1;
+            progress.problems.push(awaited);
+        }
         if context.mode == Mode::Reconciling || progress.is_complete() {
             self.ledger.complete(work);
         }
@@ -262,6 +272,10 @@ impl Engine {
     /// Returns when something has come from outside the cluster that calls for a pass.
     pub(super) async fn news(&self) {
         self.updates.news().await;
+    }
+
+    pub(super) fn applied(&self) -> &Option<Applied> {
+        &self.applied
     }
 
     pub(super) fn doubt_all(&mut self) {

@@ -126,6 +126,18 @@ fn an_update_waits_for_the_cloud_controllers_unless_they_are_degraded() {
     );
 }
 
+#[test]
+fn an_update_waits_for_the_machine_pools_and_says_when_they_are_degraded() {
+    let cause = |history: &[&str], degraded| {
+        let operators = vec![operator("machine-config", "Degraded", degraded)];
+        let status = cluster(history, json!({})).1;
+        Readiness { operators, ..Readiness::default() }.awaited_pools(&status, NOW).map(|(problem, _)| problem.reason)
+    };
+    assert_eq!(cause(&["1.0.1?", "1.0.0"], "False"), Some(crate::Reason::OperatorUpdating));
+    assert_eq!(cause(&["1.0.1?", "1.0.0"], "True"), Some(crate::Reason::OperatorDegraded));
+    assert_eq!((cause(&["1.0.0?", "0.9.0"], "True"), cause(&["1.0.1?"], "False")), (None, None));
+}
+
 fn graph() -> Result<Advice, Unadvised> {
     let node = |version: &str| {
         let metadata = json!({"io.openshift.upgrades.graph.release.channels": "fast,stable,fast"});

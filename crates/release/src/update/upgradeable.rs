@@ -16,6 +16,7 @@ pub const ADMIN_GATES: (&str, &str) = ("openshift-config-managed", "admin-gates"
 pub const ADMIN_ACKS: (&str, &str) = ("openshift-config", "admin-acks");
 
 const CLOUD_OPERATOR: &str = "cloud-controller-manager";
+const POOLS_OPERATOR: &str = "machine-config";
 const MOST_CHARACTERS: usize = 20_000;
 
 /// What the rest of the cluster has to say about an update.
@@ -55,17 +56,28 @@ impl Readiness {
     /// An update has not ended while the cloud controllers still run the last release's images. Their operator is
     /// Garboard's, so no manifest of the release waits for it. One that is Degraded says why by itself.
     pub fn awaited_cloud(&self, status: &ClusterVersionStatus, now: Timestamp) -> Option<(Problem, Duration)> {
+        self.awaited(CLOUD_OPERATOR, status, now).filter(|(problem, _)| problem.reason != Reason::OperatorDegraded)
+    }
+
+    /// Nor has it while a machine pool that is required for updates is behind. Their operator knows which those are.
+    pub fn awaited_pools(&self, status: &ClusterVersionStatus, now: Timestamp) -> Option<(Problem, Duration)> {
+        self.awaited(POOLS_OPERATOR, status, now)
+    }
+
+    fn awaited(&self, name: &str, status: &ClusterVersionStatus, now: Timestamp) -> Option<(Problem, Duration)> {
         let update = status.history.first().filter(|_| is_updating(status))?;
-        let operator = self.operators.iter().find(|it| it.metadata.name.as_deref() == Some(CLOUD_OPERATOR))?;
-        let report = operator.status.as_ref()?;
+        let report = self.operators.iter().find(|it| it.metadata.name.as_deref() == Some(name))?.status.as_ref()?;
         let has_moved = report.versions.iter().any(|it| it.name == "operator" && it.version == update.version);
-        let (id, message) = (
-            ObjectId::config("ClusterOperator", CLOUD_OPERATOR),
-            format!("Cluster operator {CLOUD_OPERATOR} is updating versions"),
-        );
+        let degraded = conditions::find(&report.conditions, "Degraded").filter(|it| it.status == ConditionStatus::True);
+        let (reason, state) = match degraded {
+            Some(it) => {
+                (Reason::OperatorDegraded, format!("is degraded: {}", it.message.as_deref().unwrap_or_default()))
+            }
+            None => (Reason::OperatorUpdating, "is updating versions".into()),
+        };
+        let (id, message) = (ObjectId::config("ClusterOperator", name), format!("Cluster operator {name} {state}"));
         let lasted = now.duration_since(update.started_time.0).try_into().unwrap_or_default();
-        (!has_moved && !conditions::is_true(&report.conditions, "Degraded"))
-            .then(|| (Problem::new(&id, Reason::OperatorUpdating, message), lasted))
+        (!has_moved).then(|| (Problem::new(&id, reason, message), lasted))
     }
 
     fn operators(&self) -> Cause {
