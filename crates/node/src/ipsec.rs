@@ -1,8 +1,12 @@
 //! A node's part in the encryption of pod traffic.
 
+mod follow;
+pub mod simulated;
 pub mod strongswan;
 
 use garboard_machines::ipsec::wanted::{Tunnels, Wanted};
+
+pub use self::follow::follow;
 
 /// What carries a node's pod traffic.
 pub trait Datapath {

@@ -4,6 +4,7 @@
 
 mod approver;
 mod cloud;
+mod ipsec;
 mod machines;
 mod projects;
 pub mod pulls;
@@ -20,9 +21,10 @@ const PROJECTS: &str = "projects";
 const APPROVER: &str = "approver";
 const CLOUD_OPERATOR: &str = "cloud-operator";
 const POOLS: &str = "pools";
+const IPSEC: &str = "ipsec";
 
 /// The controllers of this process. Each acts as the user `system:garboard:<name>`.
-pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER, PROJECTS, APPROVER, CLOUD_OPERATOR, POOLS];
+pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER, PROJECTS, APPROVER, CLOUD_OPERATOR, POOLS, IPSEC];
 
 /// Runs the process until it is ended.
 pub async fn run(
@@ -35,6 +37,7 @@ pub async fn run(
     let approver = credentials.client(APPROVER).await?;
     let cloud_operator = credentials.client(CLOUD_OPERATOR).await?;
     let pools = credentials.client(POOLS).await?;
+    let ipsec = credentials.client(IPSEC).await?;
     let lead = async |reporter: &Reporter| {
         let parts = [Reporter::default(), Reporter::default()];
         let in_force = tokio::sync::watch::Sender::new(None);
@@ -45,6 +48,7 @@ pub async fn run(
             approver::run(&approver, &component.namespace),
             cloud::run(&cloud_operator, in_force.subscribe()),
             machines::run(&pools, applied.subscribe()),
+            ipsec::run(&ipsec, in_force.subscribe()),
             report_worst(&parts, reporter),
         );
     };

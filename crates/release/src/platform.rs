@@ -36,6 +36,7 @@ const FILES: &[(&str, &str)] = &embedded![
     "0000_10_garboard_50_cloud.yaml",
     "0000_10_garboard-cloud-operator_10_guard.yaml",
     "0000_10_garboard-pools_00_rbac.yaml",
+    "0000_10_garboard-ipsec_00_rbac.yaml",
     "0000_10_garboard-simulator_00_rbac.yaml",
     "0000_10_garboard-volumes_00_rbac.yaml",
     "0000_20_garboard-operators_00_clusteroperators.yaml",
@@ -44,7 +45,7 @@ const FILES: &[(&str, &str)] = &embedded![
 ];
 
 /// What every cluster starts with, and its owner may then edit.
-const DEFAULT_FILES: &[(&str, &str)] = &embedded!["default-acks.yaml", "default-pools.yaml"];
+const DEFAULT_FILES: &[(&str, &str)] = &embedded!["default-acks.yaml", "default-network.yaml", "default-pools.yaml"];
 
 /// What only a cluster with real local nodes gets.
 const NODE_FILES: &[(&str, &str)] = &embedded![

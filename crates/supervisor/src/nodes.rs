@@ -156,6 +156,8 @@ pub(crate) async fn simulate(shared: Shared<'_>) -> Result<Infallible, Error> {
             nodes.send_replace(list(&roster.borrow_and_update()));
         }
     };
-    tokio::join!(simulated::run(shared.client(SIMULATOR).await?, nodes.subscribe(), version), follow);
+    let client = shared.client(SIMULATOR).await?;
+    let ipsec = garboard_node::ipsec::simulated::run(client.clone());
+    tokio::join!(simulated::run(client, nodes.subscribe(), version), ipsec, follow);
     std::future::pending().await
 }

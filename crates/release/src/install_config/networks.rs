@@ -29,6 +29,7 @@ pub(super) struct Written {
     machine_network: Vec<Entry>,
     cluster_network: Vec<Entry>,
     service_network: Vec<String>,
+    ovn_kubernetes_config: serde_json::Value,
     #[serde(rename = "type")]
     old_type: Option<String>,
     #[serde(rename = "machineCIDR")]
@@ -54,6 +55,7 @@ pub(super) struct Networks {
     pub machine: Vec<IpNet>,
     pub cluster: Vec<ClusterNetwork>,
     pub service: Vec<IpNet>,
+    pub ipsec_mode: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize)]
@@ -73,6 +75,7 @@ impl Default for Networks {
             machine: vec![default_machine_network(Kind::None)],
             cluster: vec![DEFAULT_CLUSTER],
             service: vec![DEFAULT_SERVICE],
+            ipsec_mode: None,
         }
     }
 }
@@ -129,6 +132,7 @@ impl Written {
             machine: or_default(machine.into_iter().map(|(_, network)| network).collect(), default_machine),
             cluster: or_default(cluster.collect::<Result<_, _>>()?, DEFAULT_CLUSTER),
             service: or_default(service.into_iter().map(|(_, network)| network).collect(), DEFAULT_SERVICE),
+            ipsec_mode: self.ovn_kubernetes_config["ipsecConfig"]["mode"].as_str().map(String::from),
         })
     }
 }

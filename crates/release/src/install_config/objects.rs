@@ -25,6 +25,7 @@ pub(super) fn all(settings: &Settings, stored: &str, identity: &ClusterIdentity)
     always
         .into_iter()
         .chain(mirror_set(settings))
+        .chain(settings.networks.ipsec_mode.as_deref().map(ipsec))
         .chain(settings.pull_secret.as_deref().map(pull_secret))
         .chain(settings.trust_bundle.as_deref().map(trust_bundle))
         .map(without_blanks)
@@ -41,6 +42,16 @@ fn network(Settings { networks, .. }: &Settings) -> Value {
     // An empty policy forbids external IPs on Services.
     spec["externalIP"] = json!({"policy": {}});
     json!({"spec": spec, "status": status})
+}
+
+/// The platform release's default, which has no mode, is laid over this.
+fn ipsec(mode: &str) -> Value {
+    json!({
+        "apiVersion": "operator.openshift.io/v1",
+        "kind": "Network",
+        "metadata": {"name": "cluster"},
+        "spec": {"defaultNetwork": {"ovnKubernetesConfig": {"ipsecConfig": {"mode": mode}}}},
+    })
 }
 
 fn ingress(Settings { domain, platform, pools, .. }: &Settings) -> Value {

@@ -89,11 +89,13 @@ const NETWORKING: Keys = &[
     ("machineNetwork", List(&Mapping(&[("cidr", Text)]))),
     ("networkObservability", Unused),
     ("networkType", Text),
-    ("ovnKubernetesConfig", Unused),
+    ("ovnKubernetesConfig", Partial(&[("ipsecConfig", IPSEC)])),
     ("serviceCIDR", Text),
     ("serviceNetwork", List(&Text)),
     ("type", Text),
 ];
+
+const IPSEC: Shape = Partial(&[("mode", OneOf("IPsec mode", &["Disabled", "External", "Full"]))]);
 
 const CLUSTER_NETWORK: Shape = Mapping(&[("cidr", Text), ("hostPrefix", Count), ("hostSubnetLength", Count)]);
 

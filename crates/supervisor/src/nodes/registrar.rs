@@ -10,7 +10,7 @@ use garboard_cluster::cache::{self, Key};
 use garboard_cluster::{Client, watch};
 use garboard_machines::addressing::Addressing;
 use garboard_machines::local::{CONFIG_MAP, KIND_LABEL, LocalNode};
-use ipnet::IpNet;
+use ipnet::{IpNet, Ipv4Net};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -29,7 +29,7 @@ const ATTEMPTS: u32 = 10;
 const RETRY: Duration = Duration::from_secs(1);
 
 pub(super) async fn run(client: Client, addressing: &Addressing, shared: Shared<'_>) -> Infallible {
-    tokio::join!(publish(&client, addressing, shared), tend_nodes(&client, shared));
+    tokio::join!(publish(&client, addressing, shared), tend_nodes(&client, addressing, shared));
     std::future::pending().await
 }
 
@@ -56,21 +56,23 @@ fn record(snapshot: &Snapshot, addressing: &Addressing) -> Value {
 struct Seen {
     is_enrolled: bool,
     is_ready: bool,
+    has_subnet: bool,
 }
 
 fn see(node: Node) -> Option<Seen> {
     let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
     let is_ready = conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True");
-    Some(Seen { is_enrolled: node.annotations().contains_key(ENROLLED), is_ready })
+    let has_subnet = node.spec.as_ref().is_some_and(|spec| spec.pod_cidr.is_some());
+    Some(Seen { is_enrolled: node.annotations().contains_key(ENROLLED), is_ready, has_subnet })
 }
 
-async fn tend_nodes(client: &Client, shared: Shared<'_>) {
+async fn tend_nodes(client: &Client, addressing: &Addressing, shared: Shared<'_>) {
     let config = watch::Config::default().labels(&format!("{KIND_LABEL}=real"));
     let mut changes = cache::changes(Api::all(client.clone()), config, see);
     let (mut snapshots, mut nodes) = (shared.snapshot.subscribe(), BTreeMap::<Key, Seen>::new());
     loop {
         let mut has_failed = false;
-        for ((_, name), Seen { is_enrolled, is_ready }) in &nodes {
+        for ((_, name), Seen { is_enrolled, is_ready, has_subnet }) in &nodes {
             let is_ours = Kind::Real.slot(name).is_some_and(|slot| {
                 shared.roster.borrow().real.contains(&slot) || snapshots.borrow().nodes.contains_key(&slot)
             });
@@ -79,7 +81,10 @@ async fn tend_nodes(client: &Client, shared: Shared<'_>) {
                 (true, true) if *is_ready && Kind::Real.slot(name).is_some_and(is_stopped) => {
                     report_stop(client, name).await
                 }
-                (true, true) => continue,
+                (true, true) => match Kind::Real.slot(name).filter(|_| !has_subnet) {
+                    Some(slot) => state_subnet(client, name, addressing.pods_of(slot)).await,
+                    None => continue,
+                },
                 (true, false) => enrol(client, name).await,
                 (false, _) => dismiss(client, name).await,
             };
@@ -97,6 +102,12 @@ async fn tend_nodes(client: &Client, shared: Shared<'_>) {
 async fn enrol(client: &Client, name: &str) -> kube::Result<()> {
     let patch =
         json!({ "metadata": { "labels": { "node-role.kubernetes.io/worker": "" }, "annotations": { ENROLLED: "" } } });
+    Api::<Node>::all(client.clone()).patch(name, &PatchParams::default(), &Patch::Merge(patch)).await.map(drop)
+}
+
+/// IPsec reads it there, to tell the node's peers.
+async fn state_subnet(client: &Client, name: &str, pods: Ipv4Net) -> kube::Result<()> {
+    let patch = json!({ "spec": { "podCIDR": pods, "podCIDRs": [pods] } });
     Api::<Node>::all(client.clone()).patch(name, &PatchParams::default(), &Patch::Merge(patch)).await.map(drop)
 }
 
