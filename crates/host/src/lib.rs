@@ -2,6 +2,7 @@
 
 pub mod archive;
 pub mod cgroup;
+pub mod esp;
 pub mod files;
 pub mod firewall;
 pub mod lock;

@@ -1,5 +1,7 @@
 //! Links, addresses and routes of one network namespace.
 
+mod diversion;
+
 use std::io;
 use std::net::Ipv4Addr;
 
@@ -9,6 +11,7 @@ use rtnetlink::packet_route::route::{RouteAddress, RouteAttribute, RouteMessage,
 use rtnetlink::{Handle, LinkBridge, LinkMessageBuilder, LinkUnspec, LinkVeth, RouteMessageBuilder};
 use rustix::io::Errno;
 
+pub use self::diversion::Diversion;
 use crate::namespace::Network;
 
 /// Acts on the namespace in which it was opened, wherever its thread goes afterwards.

@@ -31,6 +31,7 @@ mod probe;
 mod program;
 mod search;
 mod settings;
+mod strongswan;
 mod system;
 #[cfg(test)]
 mod tests;

@@ -10,3 +10,4 @@ pub mod local;
 pub mod pools;
 pub mod protocol;
 pub mod selector;
+pub mod tunnel;

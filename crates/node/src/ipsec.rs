@@ -1,5 +1,6 @@
 //! A node's part in the encryption of pod traffic.
 
+mod certificate;
 mod follow;
 pub mod simulated;
 pub mod strongswan;

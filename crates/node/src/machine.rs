@@ -9,6 +9,7 @@
 //! `settings` and `accounts` decide and do no I/O.
 
 mod accounts;
+pub(crate) mod encryption;
 mod images;
 mod init;
 mod network;

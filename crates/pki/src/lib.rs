@@ -3,15 +3,19 @@
 //! A key is made once and kept; only certificates are reissued. So a reissued authority still vouches for all that it
 //! signed, and nothing has to change in step.
 
+mod peers;
+
 use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose, SerialNumber,
+    KeyUsagePurpose, PublicKeyData, SerialNumber,
 };
 use x509_parser::certificate::X509Certificate;
 use x509_parser::pem::parse_x509_pem;
+
+pub use self::peers::certificates;
 
 const AUTHORITY_LIFE: SignedDuration = SignedDuration::from_hours(24 * 3650);
 const LEAF_LIFE: SignedDuration = SignedDuration::from_hours(24 * 365);
@@ -125,7 +129,12 @@ fn examine(
     Some(holds(&certificate, life) && certificate.verify_signature(Some(authority.public_key())).is_ok())
 }
 
-fn params(subject: &Subject, key: &KeyPair, now: Timestamp, life: SignedDuration) -> Result<CertificateParams, Error> {
+fn params(
+    subject: &Subject,
+    key: &impl PublicKeyData,
+    now: Timestamp,
+    life: SignedDuration,
+) -> Result<CertificateParams, Error> {
     let date = |offset: SignedDuration| {
         time::OffsetDateTime::from_unix_timestamp(now.as_second() + offset.as_secs()).map_err(|_| Error::Clock)
     };

@@ -9,6 +9,7 @@ mod machines;
 mod projects;
 pub mod pulls;
 mod releases;
+mod signer;
 
 use garboard_cluster::{Component, Credentials, Health, Name, Reporter, RunError};
 
@@ -19,12 +20,13 @@ const STATUS: &str = "platform";
 const RELEASE_APPLIER: &str = "release-applier";
 const PROJECTS: &str = "projects";
 const APPROVER: &str = "approver";
+const SIGNER: &str = "signer";
 const CLOUD_OPERATOR: &str = "cloud-operator";
 const POOLS: &str = "pools";
 const IPSEC: &str = "ipsec";
 
 /// The controllers of this process. Each acts as the user `system:garboard:<name>`.
-pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER, PROJECTS, APPROVER, CLOUD_OPERATOR, POOLS, IPSEC];
+pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER, PROJECTS, APPROVER, SIGNER, CLOUD_OPERATOR, POOLS, IPSEC];
 
 /// Runs the process until it is ended.
 pub async fn run(
@@ -35,6 +37,7 @@ pub async fn run(
     let (releases, applier) = (releases.into(), credentials.client(RELEASE_APPLIER).await?);
     let (status, projects) = (credentials.client(STATUS).await?, Projects::new(component));
     let approver = credentials.client(APPROVER).await?;
+    let signer = credentials.client(SIGNER).await?;
     let cloud_operator = credentials.client(CLOUD_OPERATOR).await?;
     let pools = credentials.client(POOLS).await?;
     let ipsec = credentials.client(IPSEC).await?;
@@ -46,6 +49,7 @@ pub async fn run(
             releases::keep_applied(applier.clone(), releases.clone(), &parts[0], &in_force, &applied),
             projects.keep_registered(&parts[1]),
             approver::run(&approver, &component.namespace),
+            signer::run(&signer),
             cloud::run(&cloud_operator, in_force.subscribe()),
             machines::run(&pools, applied.subscribe()),
             ipsec::run(&ipsec, in_force.subscribe()),

@@ -37,6 +37,7 @@ const FILES: &[(&str, &str)] = &embedded![
     "0000_10_garboard-cloud-operator_10_guard.yaml",
     "0000_10_garboard-pools_00_rbac.yaml",
     "0000_10_garboard-ipsec_00_rbac.yaml",
+    "0000_10_garboard-signer_00_authority.yaml",
     "0000_10_garboard-simulator_00_rbac.yaml",
     "0000_10_garboard-volumes_00_rbac.yaml",
     "0000_20_garboard-operators_00_clusteroperators.yaml",

@@ -10,12 +10,14 @@ use crate::{output, run};
 const KUBERNETES_VERSIONS: [&str; 2] = ["1.34", "1.33"];
 
 /// What the tests with nodes run and Garboard does not, each with its Debian package.
-const TEST_PROGRAMS: [(&str, &str); 5] = [
+const TEST_PROGRAMS: [(&str, &str); 7] = [
     ("gpg", "gpg"),
     ("gpg-agent", "gpg-agent"),
     ("docker-registry", "docker-registry"),
     ("ip", "iproute2"),
     ("curl", "curl"),
+    ("ping", "iputils-ping"),
+    ("tcpdump", "tcpdump"),
 ];
 
 pub fn install(garboard: &Path) -> Result<()> {

@@ -36,11 +36,15 @@ impl Distribution {
 
     /// Should the query fail, the manager's own options still keep installed packages in place.
     pub async fn order(&self, missing: &[Need]) -> Order {
-        let listing = match &self.query_program {
+        self.manager.order(missing, &Manager::installed(&self.listing().await))
+    }
+
+    /// For [`Manager::installed`].
+    pub async fn listing(&self) -> String {
+        match &self.query_program {
             Some(program) => self.run(program, self.manager.query().1).await.unwrap_or_default(),
             None => String::new(),
-        };
-        self.manager.order(missing, &Manager::installed(&listing))
+        }
     }
 
     pub async fn install(&self, packages: &BTreeSet<&'static str>, progress: &dyn Progress) -> Result<(), Error> {
@@ -60,7 +64,7 @@ impl Distribution {
     }
 
     /// What the program printed or, as the rest of a sentence, how it failed.
-    async fn run(&self, program: &Path, arguments: &[&str]) -> Result<String, String> {
+    pub async fn run(&self, program: &Path, arguments: &[&str]) -> Result<String, String> {
         let attempt = async {
             // A file and not a pipe, so that an installation runs to its end even if Garboard does not.
             let mut log = tempfile::tempfile()?;

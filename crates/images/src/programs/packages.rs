@@ -86,6 +86,14 @@ impl Manager {
         order
     }
 
+    /// The packages with strongSwan's daemon, its OpenSSL plugin and, where there is one, its own ESP.
+    pub fn strongswan(self) -> &'static [&'static str] {
+        match self {
+            Self::Apt => &["charon-systemd", "libcharon-extra-plugins", "libstrongswan-standard-plugins"],
+            Self::Dnf | Self::Pacman | Self::Zypper => &["strongswan"],
+        }
+    }
+
     fn package(self, need: Need) -> &'static str {
         match (need, self) {
             (Need::Ctr, Self::Zypper) => "containerd-ctr",

@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use rustix::process::WaitOptions;
 use tokio::signal::unix::{self, SignalKind};
 
-use super::{Description, Error, failed, network, paths, root};
+use super::{Description, Error, encryption, failed, network, paths, root};
 
 /// How long containers get to end by themselves when the node shuts down.
 pub const GRACE: Duration = Duration::from_secs(10);
@@ -42,6 +42,7 @@ pub async fn init(mailbox: &Path) -> Result<(), Error> {
     network::connect(machine).await.map_err(failed("set up its network"))?;
     let disk = root::enter(&description)?;
     network::filter(&description).await.map_err(failed("set up its firewall"))?;
+    encryption::close_if_on(&description).await.map_err(failed("refuse clear traffic"))?;
 
     let mut services = Command::new(paths::GARBOARD);
     services.args(["run", "machine-services"]).env("CONTAINERD_SNAPSHOTTER", disk.snapshotter());

@@ -9,6 +9,7 @@ use garboard_host::firewall::FORWARDING;
 use garboard_host::namespace::Network;
 use garboard_host::netlink::Netlink;
 use garboard_host::process;
+use garboard_machines::tunnel;
 use ipnet::Ipv4Net;
 use tokio::net::UdpSocket;
 
@@ -39,6 +40,7 @@ pub(super) async fn connect(Machine { slot, addressing, .. }: &Machine) -> io::R
 
 pub(super) async fn filter(Description { machine, has_cloud, .. }: &Description) -> io::Result<()> {
     let mut rules = settings::firewall(&machine.addressing);
+    rules += &tunnel::preparation(&machine.addressing, machine.addressing.node(machine.slot), LINK);
     rules.extend(has_cloud.then(|| settings::balancer_firewall(&machine.addressing)));
     process::run(Path::new("nft"), &["--file", "-"], &rules).await.map(drop)
 }

@@ -1,6 +1,7 @@
 //! The content of a node's configuration files.
 
 use garboard_machines::addressing::Addressing;
+use garboard_machines::tunnel::POD_MTU;
 use serde_json::{Value, json};
 
 use super::paths::{self, BASE_SPEC, CNI_PLUGINS, CONTAINERD_SOCKET, GARBOARD, MAILBOX, PROGRAMS, RUNTIME, SHARED};
@@ -64,7 +65,8 @@ fn pod_network(Machine { slot, addressing, .. }: &Machine) -> Value {
         "ranges": [[{ "subnet": addressing.pods_of(*slot) }]], "routes": [{ "dst": "0.0.0.0/0" }],
     });
     let host_ports = json!({ "type": "portmap", "capabilities": { "portMappings": true } });
-    json!({ "cniVersion": "0.4.0", "name": "pods", "plugins": [{ "type": "ptp", "ipam": addresses }, host_ports] })
+    let link = json!({ "type": "ptp", "mtu": POD_MTU, "ipam": addresses });
+    json!({ "cniVersion": "0.4.0", "name": "pods", "plugins": [link, host_ports] })
 }
 
 /// In version 2 of the format, which containerd 1.6 and 2 both read.

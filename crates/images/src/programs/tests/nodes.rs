@@ -20,6 +20,7 @@ impl Machine {
         }
         machine.put_system("sbin/containerd", "containerd github.com/containerd/containerd 1.6.20~ds1 1.6.20~ds1-1");
         machine.put_system("sbin/nft", "nftables v1.0.1 (Fearless Fosdick #3)");
+        machine.put_script("sbin/charon-systemd", "");
         machine.put_script("other-cni/loopback", "");
         CNI_PLUGINS.iter().for_each(|plugin| machine.put_script(&format!("cni/{plugin}"), ""));
         let mirror = Mirror::serve(&mut machine).await;
@@ -138,4 +139,23 @@ async fn an_installation_that_fails_or_does_not_help_says_so() {
     machine.put_apt("bash", "");
     let message = machine.ensure_for_nodes(true).await.unwrap_err().to_string();
     assert!(message.contains("nft 1.0.1 or later") && message.contains("did not supply"), "{message}");
+}
+
+#[tokio::test]
+async fn strongswan_is_installed_with_its_service_off_and_nodes_can_do_without() {
+    let (machine, _mirror) = Machine::for_nodes().await;
+    machine.take_away("sbin/charon-systemd");
+    machine.put_script("path/systemctl", "echo $1 >> apt.log");
+    machine.put_apt("bash", "");
+    machine.ensure_for_nodes(false).await.unwrap();
+    machine.put_apt("libreswan", "");
+    machine.ensure_for_nodes(true).await.unwrap();
+    assert!(machine.apt_log().is_empty() && machine.progress.notes().contains("libreswan alone"));
+
+    machine.put_apt("bash", "exit 100");
+    machine.ensure_for_nodes(true).await.unwrap();
+    let mut log = machine.apt_log();
+    assert!(log.remove(2).contains(" charon-systemd "));
+    assert_eq!(log, ["mask", LISTS, "unmask", "disable", "stop"]);
+    assert!(machine.progress.notes().contains("carrying on without strongSwan"));
 }

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::machine::SEARCH_PATH;
+
 /// Unlike plain `charon` it has no pid file at a fixed path, and it runs without systemd too.
 const DAEMONS: [&str; 2] = ["usr/sbin/charon-systemd", "usr/bin/charon-systemd"];
 
@@ -17,4 +19,10 @@ pub(super) fn daemon(root: &Path) -> Result<PathBuf, String> {
          run `sudo garboard programs --nodes --with-deps` on the node's host"
             .into()
     })
+}
+
+/// It has to be the node's own, so that an agent with a mere folder for its root leaves the host's firewall alone.
+pub(super) fn nft(root: &Path) -> Result<PathBuf, String> {
+    let mut paths = SEARCH_PATH.split(':').map(|folder| root.join(folder.trim_start_matches('/')).join("nft"));
+    paths.find(|path| path.is_file()).ok_or_else(|| "the node has no nft; install nftables".into())
 }

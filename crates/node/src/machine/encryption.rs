@@ -1,0 +1,28 @@
+//! What IPsec needs from a local node.
+
+use std::io;
+use std::path::Path;
+
+use garboard_host::process;
+use garboard_machines::tunnel::{self, Engine, Scope};
+
+use super::{Description, paths};
+use crate::ipsec::strongswan;
+
+/// Keeps the pods of a node that has had tunnels from sending in clear before its agent has set them up again.
+pub(super) async fn close_if_on(description: &Description) -> io::Result<()> {
+    if strongswan::is_on(Path::new("/")) {
+        let rules = tunnel::closed_firewall(&scope_of(description), Engine::Userland);
+        process::run(Path::new("nft"), &["--file", "-"], &rules).await?;
+    }
+    Ok(())
+}
+
+/// That of the node under `root`, if it is a local one.
+pub(crate) fn scope(root: &Path) -> Option<Scope> {
+    Description::read(&root.join(paths::MAILBOX.trim_start_matches('/'))).ok().as_ref().map(scope_of)
+}
+
+fn scope_of(Description { machine, has_cloud, .. }: &Description) -> Scope {
+    Scope::local(&machine.addressing, machine.slot, *has_cloud)
+}
