@@ -9,10 +9,14 @@
 mod directive;
 mod evidence;
 mod members;
+#[cfg(test)]
+mod model;
 mod plan;
 mod report;
 mod request;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 mod waits;
 pub mod wanted;
 

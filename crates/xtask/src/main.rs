@@ -18,7 +18,7 @@ fn main() -> Result<()> {
             run(cargo().args(["bench", "--locked", "--bench", rest.first().map_or("*", String::as_str)]))
         }
         _ => bail!(
-            "usage: cargo xtask test [FILTER] | cargo xtask bench [startup|policy|certificates|nodes|releases|apply]"
+            "usage: cargo xtask test [FILTER] | cargo xtask bench [startup|policy|certificates|nodes|ipsec|releases|apply]"
         ),
     }
 }

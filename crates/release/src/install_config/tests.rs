@@ -46,6 +46,17 @@ fn the_local_cloud_implies_its_controller_and_requires_the_capability() {
 }
 
 #[test]
+fn the_ipsec_mode_reaches_the_network_operators_settings() {
+    let with = |mode: &str| format!("networking: {{ovnKubernetesConfig: {{ipsecConfig: {{mode: {mode}}}}}}}");
+    let release = crate::testing::release("1.0.0", &[]);
+    let sources = crate::Sources::new(release, read(&with("Full")).objects(&identity()), Default::default()).unwrap();
+    let work = sources.work(sources.selection(Default::default(), &Default::default()).unwrap());
+    let settings = work.config.iter().filter_map(|task| task.manifest.body()["spec"].get("defaultNetwork"));
+    assert_eq!(Vec::from_iter(settings), [&json!({"ovnKubernetesConfig": {"ipsecConfig": {"mode": "Full"}}})]);
+    assert_refused(&with("Ful"), 4, r#"mean "Full"?"#);
+}
+
+#[test]
 fn three_keys_give_the_installers_defaults() {
     let config = read("");
     let kinds: Vec<_> = config.objects(&identity()).iter().map(|object| object["kind"].clone()).collect();
