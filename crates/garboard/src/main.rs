@@ -64,6 +64,7 @@ fn is_bad_input(error: &anyhow::Error) -> bool {
     use garboard_images::programs::Error as Programs;
     use garboard_node::cloud::Error as Cloud;
     error.is::<BadInput>()
+        || error.is::<garboard_node::agent::Error>()
         || matches!(error.downcast_ref(), Some(Cloud::Connect(_) | Cloud::Config(_)))
         || error.downcast_ref().is_some_and(garboard_supervisor::Error::is_bad_input)
         || error.downcast_ref().is_some_and(garboard_images::release::Error::is_bad_input)

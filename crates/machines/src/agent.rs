@@ -14,4 +14,4 @@ mod tests;
 
 pub use self::changes::{Changes, IPSEC_EXTENSION, refusal};
 pub use self::needs::{Action, Needs, POLICY_OBJECT, policy_in};
-pub use self::step::{Facts, Failure, Step, annotations, is_awaiting_drain, next};
+pub use self::step::{Facts, Failure, Step, annotations, next};

@@ -4,7 +4,6 @@
 
 mod api;
 mod balancers;
-mod events;
 mod nodes;
 
 use std::collections::BTreeMap;
@@ -22,7 +21,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use self::api::Cloud;
-use self::events::Events;
+use crate::events::Events;
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
 /// The instance API cannot be watched.
@@ -63,7 +62,8 @@ struct Controller {
 /// Serves the one cluster of `kubeconfig`, from the instance API of `cloud_config`, for ever.
 pub async fn run(kubeconfig: &Path, cloud_config: &Path) -> Result<(), Error> {
     let (client, cloud) = (garboard_cluster::connect(kubeconfig).await?, Cloud::open(cloud_config)?);
-    let controller = Controller { events: Events::new(client.clone()), cache: Cache::new(3), client, cloud };
+    let events = Events::new(client.clone(), "garboard-cloud-controller-manager");
+    let controller = Controller { events, cache: Cache::new(3), client, cloud };
     let Controller { client, cache, .. } = &controller;
     tokio::join!(
         cache.feed(

@@ -1,7 +1,9 @@
-//! Local nodes, real and simulated, and their cloud controller.
+//! Local nodes, real and simulated, their agent and their cloud controller.
 
+pub mod agent;
 pub mod cloud;
 mod configs;
+mod events;
 pub mod ipsec;
 pub mod machine;
 mod queue;

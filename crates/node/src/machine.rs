@@ -3,17 +3,20 @@
 //! ```text
 //! supervisor ─▶ init (process 1: network, root, reaping) ─▶ services ─▶ containerd ─▶ runtime ─▶ runc
 //!      ▲                                                       │   ├──▶ kubelet
-//!      └──────────────────────── Report ◀──────────────────────┘   └──▶ kube-proxy
+//!      └──────────────────────── Report ◀──────────────────────┘   ├──▶ kube-proxy
+//!                                                                  └──▶ agent
 //! ```
 //!
 //! `settings` and `accounts` decide and do no I/O.
 
 mod accounts;
+mod agent;
+pub(crate) mod control;
 pub(crate) mod encryption;
 mod images;
 mod init;
 mod network;
-mod paths;
+pub(crate) mod paths;
 mod report;
 mod root;
 mod runtime;
@@ -27,6 +30,7 @@ use garboard_host::{FileError, files};
 use garboard_machines::addressing::Addressing;
 use serde::{Deserialize, Serialize};
 
+pub use self::agent::AGENT;
 pub use self::init::{GRACE, init};
 pub use self::network::BRIDGE;
 pub use self::paths::{AUTHORITY, BOOTSTRAP_KUBECONFIG, DESCRIPTION, PROXY_KUBECONFIG, SEARCH_PATH, SOCKET};

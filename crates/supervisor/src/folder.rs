@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use garboard_cluster::Credentials;
 use garboard_host::files::{self, Doing, UNFINISHED};
 use garboard_host::{FileError, log, pki, user};
-use garboard_node::machine::Service;
+use garboard_node::machine::{AGENT, Service};
 use garboard_platform::Releases;
 use garboard_release::Sources;
 use serde::de::DeserializeOwned;
@@ -149,7 +149,8 @@ impl Folder {
     pub fn logs(&self) -> Result<Vec<String>, Error> {
         let nodes = self.record()?.nodes.real.into_iter().map(|slot| Kind::Real.name(slot));
         let with_services = |node: String| {
-            let services = Service::ALL.map(|service| format!("{node}/{}", service.name()));
+            let names = Service::ALL.map(Service::name).into_iter().chain([AGENT]);
+            let services = Vec::from_iter(names.map(|name| format!("{node}/{name}")));
             std::iter::once(node).chain(services)
         };
         Ok(Process::logs().map(String::from).chain(nodes.flat_map(with_services)).collect())

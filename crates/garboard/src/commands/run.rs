@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::Result;
@@ -10,6 +10,7 @@ use clap::{Args, Subcommand};
 use garboard_cluster::Component;
 use garboard_host::log;
 use garboard_host::process::{self, Signal};
+use garboard_node::agent::{self, Manager};
 use garboard_node::{cloud, machine};
 use garboard_supervisor::{Folder, Inputs, Process, webhook_callers};
 use tracing::Level;
@@ -23,6 +24,8 @@ pub enum Run {
     Base(Replica),
     /// The platform process.
     Platform(Replica),
+    /// The node agent, which applies machine configuration.
+    Node(Agent),
     /// The cloud controller manager for local nodes.
     Cloud {
         /// The one cluster to serve.
@@ -89,6 +92,43 @@ impl Replica {
     }
 }
 
+#[derive(Args)]
+pub struct Agent {
+    /// The node's /. Nothing outside it is written.
+    #[arg(long, value_name = "DIR")]
+    root: PathBuf,
+    /// The name of its Node.
+    #[arg(long, value_name = "NAME", required_unless_present = "recover_only")]
+    node: Option<String>,
+    /// The node's own identity, such as its kubelet's.
+    #[arg(long, value_name = "FILE", required_unless_present = "recover_only")]
+    kubeconfig: Option<PathBuf>,
+    /// The program that reaches the node's systemd [default: systemctl, if the root is /].
+    #[arg(long, value_name = "PROGRAM")]
+    systemctl: Option<PathBuf>,
+    /// Only undo a change that a crash has interrupted, and end.
+    #[arg(long, conflicts_with_all = ["node", "kubeconfig"])]
+    recover_only: bool,
+    #[arg(long, hide = true, conflicts_with = "systemctl")]
+    local_node: bool,
+}
+
+impl Agent {
+    async fn run(self) -> Result<()> {
+        log_to(std::io::stderr);
+        let Self { root, node, kubeconfig, systemctl, local_node, .. } = self;
+        let Some((node, kubeconfig)) = node.zip(kubeconfig) else { return Ok(agent::recover(&root)?) };
+        // With any other root, a change there would reboot the machine that the agent happens to run on.
+        let systemctl = systemctl.or_else(|| (root == Path::new("/")).then(|| "systemctl".into()));
+        let manager = if local_node { Manager::LocalNode } else { Manager::Systemd(systemctl) };
+        let termination = process::termination()?;
+        tokio::select! {
+            Err(error) = agent::run(&root, &node, &kubeconfig, manager) => Err(error.into()),
+            () = termination => Ok(()),
+        }
+    }
+}
+
 impl Run {
     pub async fn run(self) -> Result<()> {
         match self {
@@ -101,6 +141,7 @@ impl Run {
                 let sources = Inputs::stored(&folder)?.sources(&folder.record()?)?;
                 Ok(garboard_platform::run(&component, &folder.credentials(), folder.releases(sources)).await?)
             }
+            Self::Node(agent) => agent.run().await,
             Self::Cloud { kubeconfig, cloud_config } => {
                 log_to(std::io::stderr);
                 // Process 1 of a container gets no signal that it does not handle.

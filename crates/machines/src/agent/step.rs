@@ -4,7 +4,6 @@
 //! the desired config changed, at any point.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use super::{Action, Needs};
 use crate::protocol::{self, Exchange, State};
@@ -12,7 +11,6 @@ use crate::protocol::{self, Exchange, State};
 const DRAIN: &str = "drain-";
 const UNCORDON: &str = "uncordon-";
 const REBOOTING: &str = "Rebooting";
-const DRAIN_PATIENCE: Duration = Duration::from_secs(3600);
 
 /// What a node knows of itself.
 #[derive(Clone, Debug, Default)]
@@ -33,8 +31,6 @@ pub struct Facts {
     pub failure: Option<Failure>,
     /// Whether the Node still has the ID of an earlier boot.
     pub is_boot_unreported: bool,
-    /// For how long its drain request has been open.
-    pub drain_wait: Duration,
 }
 
 /// A step has failed.
@@ -110,10 +106,8 @@ fn work(say: &mut Exchange, facts: &Facts, must_write: bool) -> Step {
                 say.desired_drain = request;
             }
             return Step::Rest;
-        } else if is_awaiting_drain(say) {
-            let overdue =
-                "failed to drain the node within an hour; see which pods remain, and their disruption budgets";
-            return if facts.drain_wait < DRAIN_PATIENCE { Step::Rest } else { rest(say, State::Degraded, overdue) };
+        } else if is_open(say, DRAIN) {
+            return Step::Rest;
         }
     }
     if must_write {
@@ -148,11 +142,6 @@ fn finish(say: &mut Exchange, facts: &Facts, refusal: Option<&str>) -> Step {
 
 fn is_open(said: &Exchange, kind: &str) -> bool {
     said.desired_drain.starts_with(kind) && said.desired_drain != said.last_applied_drain
-}
-
-/// Whether the node has asked for a drain, and has had no answer.
-pub fn is_awaiting_drain(said: &Exchange) -> bool {
-    is_open(said, DRAIN)
 }
 
 /// The annotations that the agent writes. One without a value is to be removed.

@@ -8,8 +8,8 @@ use k8s_openapi::api::core::v1 as core;
 use kube::Api;
 use kube::api::PatchParams;
 
-use super::events::reference;
 use super::{Controller, Error, against};
+use crate::events::reference;
 use crate::queue::unless_overtaken;
 
 impl Controller {
@@ -45,7 +45,7 @@ impl Controller {
         let written = loop {
             match service.next(balancer.as_ref(), instances) {
                 None => return Ok(()),
-                Some(Step::Warn(cause)) => return warn(cause).await,
+                Some(Step::Warn(cause)) => return Ok(warn(cause).await?),
                 Some(Step::Patch(patch)) => break api.patch(name, &params, &against(version, patch)).await,
                 Some(Step::PatchStatus(patch)) => {
                     break api.patch_status(name, &params, &against(version, patch)).await;

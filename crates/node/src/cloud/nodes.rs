@@ -7,8 +7,8 @@ use k8s_openapi::api::core::v1 as core;
 use kube::Api;
 use kube::api::{DeleteParams, PatchParams, Preconditions};
 
-use super::events::reference;
 use super::{Controller, Error, RESYNC, against};
+use crate::events::reference;
 use crate::queue::unless_overtaken;
 
 /// How often to ask after the instance of a Node that is not Ready.
@@ -42,7 +42,7 @@ impl Controller {
                 api.delete(name, &DeleteParams::default().preconditions(unchanged)).await.map(drop)
             }
             Step::Warn(cause) => {
-                return self.events.warn(reference("Node", None, name, uid), "SyncNodeFailed", cause).await;
+                return Ok(self.events.warn(reference("Node", None, name, uid), "SyncNodeFailed", cause).await?);
             }
         };
         Ok(unless_overtaken(written)?)

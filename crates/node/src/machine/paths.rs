@@ -35,4 +35,15 @@ pub(super) const KUBELET_CONFIG: &str = "/etc/kubernetes/kubelet.conf";
 pub(super) const KUBELET_KUBECONFIG: &str = "/run/kubelet.kubeconfig";
 pub(super) const CLIENT_CERTIFICATE: &str = "/var/lib/kubelet/pki/kubelet-client-current.pem";
 pub(super) const SERVING_CERTIFICATE: &str = "/var/lib/kubelet/pki/kubelet-server-current.pem";
-pub(super) const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
+pub(crate) const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
+
+/// Where the agent asks for restarts and reboots.
+pub(super) const CONTROL: &str = "/run/services.sock";
+/// Lists the files and links that every boot writes, which a MachineConfig therefore cannot.
+pub(crate) const BOOT_FILES: &str = "/run/boot-files";
+/// Nor can it write in these.
+pub(crate) const OWN_FOLDERS: [&str; 3] = ["/var/lib/containerd", "/var/lib/garboard", "/var/lib/kubelet/pki"];
+/// The one part of `/usr` that is the node's own.
+pub(crate) const LOCAL_PROGRAMS: &str = "/usr/local/bin";
+/// Where it really is, as on RHCOS.
+pub(crate) const LOCAL_PROGRAMS_STORE: &str = "/var/usrlocal/bin";

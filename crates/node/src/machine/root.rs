@@ -59,6 +59,12 @@ pub(super) fn enter(description @ Description { machine, .. }: &Description) -> 
     root.lend(machine)?;
     mounts::pivot(root.0)?;
 
+    let (shown, own) = (Path::new(paths::LOCAL_PROGRAMS), Path::new(paths::LOCAL_PROGRAMS_STORE));
+    if shown.is_dir() {
+        fs::create_dir_all(own).doing("create", own)?;
+        mounts::bind(own, shown)?;
+    }
+    let mut written = Vec::new();
     for (name, target) in [
         ("/dev/fd", "/proc/self/fd"),
         ("/dev/kmsg", "null"),
@@ -68,6 +74,7 @@ pub(super) fn enter(description @ Description { machine, .. }: &Description) -> 
     ] {
         make_parent(name)?;
         files::link(Path::new(target), Path::new(name))?;
+        written.push(name);
     }
     let boot_id = Uuid::new_v4().to_string();
     for (index, (path, value)) in SHOWN_SYSCTLS.into_iter().chain([(paths::BOOT_ID, &*boot_id)]).enumerate() {
@@ -77,13 +84,15 @@ pub(super) fn enter(description @ Description { machine, .. }: &Description) -> 
     }
     for (path, content) in settings::first_files(&Uuid::new_v4().simple().to_string()) {
         if fs::metadata(path).map_or(true, |about| about.len() == 0) {
-            write(path, &content, 0o644)?;
+            write(path, &content, if path == "/etc/shadow" { 0o600 } else { 0o644 })?;
         }
     }
     let disk = examine_disk()?;
     for (path, content) in settings::files(description, disk, &hosts) {
         write(path, &content, if path == paths::RUNTIME { 0o755 } else { 0o644 })?;
+        written.push(path);
     }
+    write(paths::BOOT_FILES, &written.join("\n"), 0o644)?;
     Ok(disk)
 }
 

@@ -1,4 +1,4 @@
-//! Keeps containerd, the kubelet and kube-proxy running inside a node, and reports on them.
+//! Keeps containerd, the kubelet, kube-proxy and the agent running inside a node, and reports on them.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,17 +14,23 @@ use tokio::net::UnixStream;
 use tokio::process::Command;
 use tokio::sync::{Notify, watch};
 
+use super::control::{self, Request};
 use super::paths::{self, MAILBOX};
-use super::{Description, Error, Machine, Report, Service, failed, images, network};
+use super::{Description, Error, Machine, Report, Service, agent, failed, images, network};
 
 /// How often to look while something is awaited at boot.
 const BRISK: Duration = Duration::from_millis(25);
 const CALM: Duration = Duration::from_secs(2);
+const RESTART_PATIENCE: Duration = Duration::from_secs(120);
 
 /// Runs the services of the node that this process is in, until it is asked to end.
 pub async fn services() -> Result<(), Error> {
     let termination = process::termination().map_err(failed("handle signals"))?;
-    let listener = Listener::bind(&mail(paths::SOCKET))?;
+    let (listener, requests) = (Listener::bind(&mail(paths::SOCKET))?, Listener::bind(Path::new(paths::CONTROL))?);
+    // The agent tries again, and tells the cluster.
+    if let Err(error) = crate::agent::recover(Path::new("/")) {
+        tracing::warn!("cannot undo an interrupted change of configuration: {error}");
+    }
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(5)).build();
     let Description { machine, has_cloud, .. } = Description::read(Path::new(MAILBOX))?;
     let node = Node {
@@ -41,13 +47,23 @@ pub async fn services() -> Result<(), Error> {
         asked.notify_one();
         serde_json::json!(*node.report.borrow()).to_string().into_bytes()
     };
-    let children = Service::ALL.map(|service| Child { node: &node, service });
+    let children = Service::ALL.map(|service| Child { node: &node, service, stop: Notify::new() });
+    let fulfil = async |request| match request {
+        Request::Restart(service) => match children.iter().find(|child| child.service == service) {
+            Some(child) => child.restart().await,
+            None => Ok(()),
+        },
+        // Process 1 shuts the node down, and the supervisor boots it again.
+        Request::Reboot => process::signal(1, process::Signal::TERM).map_err(|error| format!("cannot reboot: {error}")),
+    };
     let work = async {
         tokio::join!(
             join_all(children.iter().map(Child::run)),
             images::keep_imported(&node.report, &asked),
             node.keep_looking(),
             listener.answer(answer),
+            agent::keep_running(&node.machine.name, node.report.subscribe()),
+            control::serve(&requests, fulfil),
         )
     };
     // Dropping a child kills it. None has anything to save, and the containers do not need them.
@@ -123,6 +139,8 @@ impl Node {
 struct Child<'a> {
     node: &'a Node,
     service: Service,
+    /// Ends it, to start it again.
+    stop: Notify,
 }
 
 impl Child<'_> {
@@ -146,7 +164,21 @@ impl Child<'_> {
             }
             Service::KubeProxy => drop(reports.wait_for(|report| report.has_client_certificate).await),
         }
-        supervise::supervise(self, std::future::pending()).await;
+        loop {
+            supervise::supervise(self, self.stop.notified()).await;
+        }
+    }
+
+    async fn restart(&self) -> Result<(), String> {
+        let mut reports = self.node.report.subscribe();
+        let pid = |report: &Report| report.services.get(&self.service).and_then(|state| state.pid);
+        let old = pid(&reports.borrow());
+        self.stop.notify_one();
+        let is_back = reports.wait_for(|report| report.is_ready(self.service) && pid(report) != old);
+        tokio::time::timeout(RESTART_PATIENCE, is_back).await.map(drop).map_err(|_| {
+            let log = format!("{}/{}", self.node.machine.name, self.name());
+            format!("{} is not ready after its restart; see `garboard logs {log}`", self.name())
+        })
     }
 }
 

@@ -27,11 +27,12 @@ impl Disk {
 }
 
 /// Files that are written once, and are then the node's own.
-pub(super) fn first_files(machine_id: &str) -> [(&'static str, String); 3] {
+pub(super) fn first_files(machine_id: &str) -> [(&'static str, String); 4] {
     [
         ("/etc/machine-id", format!("{machine_id}\n")),
-        ("/etc/passwd", "root:x:0:0:root:/root:/bin/sh\n".into()),
-        ("/etc/group", "root:x:0:\n".into()),
+        ("/etc/passwd", "root:x:0:0:root:/root:/bin/sh\ncore:x:1000:1000::/home/core:/bin/sh\n".into()),
+        ("/etc/group", "root:x:0:\ncore:x:1000:\n".into()),
+        ("/etc/shadow", "root:*:::::::\ncore:*:::::::\n".into()),
     ]
 }
 

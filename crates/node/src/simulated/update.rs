@@ -55,7 +55,6 @@ struct Update {
     failure: Option<Failure>,
     /// The config that it is writing, and since when.
     writing: Option<(String, Instant)>,
-    draining_since: Option<Instant>,
     /// The boot that is ending, and when the next is up.
     reboot: Option<(String, Instant)>,
 }
@@ -95,7 +94,6 @@ impl Updates {
 
     fn advance(&self, update: &mut Update, seen: &Seen, now: Instant) -> Option<Step> {
         let said = &seen.exchange;
-        update.draining_since = agent::is_awaiting_drain(said).then(|| update.draining_since.unwrap_or(now));
         update.failure.take_if(|failure| Some(&failure.reason) != seen.update_failure.as_ref());
         loop {
             match &update.reboot {
@@ -107,7 +105,7 @@ impl Updates {
             }
             let (changes, refusal) = match self.outlook(update, &said.desired_config, now) {
                 Ok(outlook) => outlook,
-                Err(fetch) => return Some(fetch),
+                Err(unread) => return Some(Step::Fetch(unread)),
             };
             let facts = Facts {
                 written: update.written.clone(),
@@ -115,12 +113,11 @@ impl Updates {
                 needs: Needs::of(&changes, self.policy.as_ref()),
                 refusal,
                 failure: update.failure.clone(),
-                drain_wait: update.draining_since.map(|since| now - since).unwrap_or_default(),
                 ..Facts::default()
             };
             match agent::next(said, &facts) {
-                // No watch tells when a missing config appears, or when a drain is overdue.
-                agent::Step::Rest if facts.refusal.is_some() || update.draining_since.is_some() => {
+                // No watch tells when a missing config appears.
+                agent::Step::Rest if facts.refusal.is_some() => {
                     return Some(Step::Wait(LOOK_AGAIN));
                 }
                 agent::Step::Rest => return None,
@@ -138,14 +135,14 @@ impl Updates {
         }
     }
 
-    /// The outstanding changes, and why the desired config is not among them.
-    fn outlook(&self, update: &Update, desired: &str, now: Instant) -> Result<(Changes, Option<String>), Step> {
+    /// The outstanding changes, and why the desired config is not among them. The error names a config to read first.
+    fn outlook(&self, update: &Update, desired: &str, now: Instant) -> Result<(Changes, Option<String>), String> {
         if desired.is_empty() || desired == update.written {
             return Ok((update.unsettled.clone(), None));
         }
         let fetched = |name: &str| match self.configs.get(name) {
             Some((config, since)) if config.is_ok() || now < *since + LOOK_AGAIN => Ok(config.clone()),
-            _ => Err(Step::Fetch(name.into())),
+            _ => Err(name.to_owned()),
         };
         // An old config that has been deleted counts as an empty one.
         let old = (!update.written.is_empty()).then(|| fetched(&update.written)).transpose()?;

@@ -1,7 +1,5 @@
 //! The protocol, between [`next`] and a model of a node and its controller.
 
-use std::time::Duration;
-
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -71,7 +69,7 @@ impl Model {
         if self.said.desired_drain == self.said.last_applied_drain {
             return false;
         }
-        let is_drain = is_awaiting_drain(&self.said);
+        let is_drain = self.said.desired_drain.starts_with("drain-");
         if !is_drain || self.is_cordoned {
             self.said.last_applied_drain = self.said.desired_drain.clone();
             self.story.push(self.said.desired_drain.clone());
@@ -131,13 +129,11 @@ fn a_node_that_failed_is_freed_when_the_config_goes_back() {
 }
 
 #[test]
-fn a_drain_that_takes_an_hour_degrades_and_one_that_is_called_off_is_undone() {
+fn a_drain_that_is_called_off_is_undone() {
     let mut node = Model::on("a");
     node.go_to("boot");
     node.said.desired_config = "b".into();
     assert!(node.step() && node.answer() && node.is_cordoned && !node.step());
-    node.facts.drain_wait = Duration::from_secs(3600);
-    assert!(node.step() && node.said.reason.contains("failed to drain") && node.said.state == Some(State::Degraded));
     node.go_to("boot");
     node.assert_done_on("boot");
 }

@@ -11,30 +11,29 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
 
-use super::Error;
 use crate::queue::lock;
 
-const SOURCE: &str = "garboard-cloud-controller-manager";
 /// An Event lasts an hour.
 const REMINDER: Duration = Duration::from_secs(50 * 60);
 
-pub(super) struct Events {
+pub(crate) struct Events {
     client: Client,
+    source: &'static str,
     /// When each was written, by its object's UID and its message.
     said: Mutex<BTreeMap<(Option<String>, String), Instant>>,
 }
 
-pub(super) fn reference(kind: &str, namespace: Option<&str>, name: &str, uid: &str) -> ObjectReference {
+pub(crate) fn reference(kind: &str, namespace: Option<&str>, name: &str, uid: &str) -> ObjectReference {
     let [api_version, kind, name, uid] = ["v1", kind, name, uid].map(|text| Some(text.into()));
     ObjectReference { api_version, kind, namespace: namespace.map(String::from), name, uid, ..Default::default() }
 }
 
 impl Events {
-    pub fn new(client: Client) -> Self {
-        Self { client, said: Mutex::default() }
+    pub fn new(client: Client, source: &'static str) -> Self {
+        Self { client, source, said: Mutex::default() }
     }
 
-    pub async fn warn(&self, about: ObjectReference, reason: &str, message: String) -> Result<(), Error> {
+    pub async fn warn(&self, about: ObjectReference, reason: &str, message: String) -> Result<(), ApiError> {
         let key = (about.uid.clone(), message.clone());
         lock(&self.said).retain(|_, written| written.elapsed() < REMINDER);
         if lock(&self.said).contains_key(&key) {
@@ -51,13 +50,13 @@ impl Events {
             type_: Some("Warning".into()),
             reason: Some(reason.into()),
             message: Some(message),
-            source: Some(EventSource { component: Some(SOURCE.into()), host: None }),
+            source: Some(EventSource { component: Some(self.source.into()), host: None }),
             count: Some(1),
             first_timestamp: now.clone(),
             last_timestamp: now,
             ..Default::default()
         };
-        api.create(&PostParams::default(), &event).await.map_err(ApiError::from)?;
+        api.create(&PostParams::default(), &event).await?;
         lock(&self.said).insert(key, Instant::now());
         Ok(())
     }
