@@ -19,6 +19,7 @@ fn main() -> Result<()> {
         }
         _ => bail!(
             "usage: cargo xtask test [FILTER] | cargo xtask bench [startup|policy|certificates|nodes|ipsec|releases|apply]"
+            "usage: cargo xtask test [FILTER] | cargo xtask bench [startup|policy|certificates|nodes|pools|releases|apply]"
         ),
     }
 }

@@ -13,6 +13,7 @@ mod nodes;
 mod outages;
 mod own_image;
 mod plan;
+mod pools;
 mod programs;
 mod projects;
 mod quota;

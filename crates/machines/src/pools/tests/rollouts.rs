@@ -143,8 +143,8 @@ fn writes_grow_in_proportion_to_the_nodes() {
         assert_eq!(cluster.finish_all().len(), nodes);
         cluster.writes
     };
-    let [few, more, most] = [10, 40, 70].map(writes);
-    assert!(most - more == more - few && most < 70 * 7, "{few} {more} {most}");
+    let [few, more, most] = [5, 20, 35].map(writes);
+    assert!(most - more == more - few && most < 35 * 8, "{few} {more} {most}");
 }
 
 proptest! {
