@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use garboard_api::machine_config::MachineConfigPool;
+use garboard_api::machine_config::{MachineConfig, MachineConfigPool};
 use garboard_api::yaml;
 use garboard_machines::config::{self, ROLE_LABEL, RenderError};
 use garboard_machines::pools::{self, MASTER, WORKER};
@@ -49,6 +49,11 @@ impl Render {
         let pool = given.map_or_else(|| pools::conventional(&self.pool), |(pool, _)| pool.clone());
         self.warn_of_nodes(&input);
         let configs = || input.configs.values().map(|(config, _)| config);
+        for (config, place) in input.configs.values() {
+            if let Some((role, Err(rule))) = role_of(config).map(|role| (role, pool_name(role))) {
+                output::warn(format_args!("{place}: the role {role:?} is no pool's name: {rule}"));
+            }
+        }
         let rendered = config::render(&pool, configs()).map_err(|error| {
             let place = match &error {
                 RenderError::Source { name, cause } => {
@@ -60,8 +65,7 @@ impl Render {
             BadInput(format!("{place}pool {} cannot be rendered: {error}", self.pool))
         })?;
 
-        let has_role =
-            configs().any(|it| it.metadata.labels.as_ref().and_then(|it| it.get(ROLE_LABEL)) == Some(&self.pool));
+        let has_role = configs().any(|config| role_of(config) == Some(&self.pool));
         if given.is_none() && !has_role {
             output::warn(format_args!("the files have no pool and no role named {}; check --pool", self.pool));
         }
@@ -96,9 +100,13 @@ impl Render {
     }
 }
 
+fn role_of(config: &MachineConfig) -> Option<&str> {
+    config.metadata.labels.as_ref()?.get(ROLE_LABEL).map(String::as_str)
+}
+
 /// It becomes part of an object's name.
 fn pool_name(name: &str) -> Result<String, &'static str> {
-    let is_valid =
-        !name.is_empty() && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c));
-    is_valid.then(|| name.into()).ok_or("a pool's name has only lower-case letters, digits, - and .")
+    let is_valid = name.ends_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c));
+    is_valid.then(|| name.into()).ok_or("a pool's name has only lower-case letters, digits, and - or . between them")
 }

@@ -45,6 +45,7 @@ fn faults_have_a_file_and_a_line() {
     with("    fips: false\n    kernelArguments: quiet").fails(2, "a.yaml:9: MachineConfig a: spec.kernelArguments");
     with("    fips: [").fails(2, "a.yaml:");
     with("    kernelArgs: [quiet]").fails(0, "warning: ./a.yaml:8: MachineConfig a: spec.kernelArgs means nothing");
+    render(&[("a.json", config("a", "Worker").to_string())], "worker").fails(2, "a.json:1: the role \"Worker\" is no");
     render(&[], "worker").fails(2, "no MachineConfig matches");
 }
 
