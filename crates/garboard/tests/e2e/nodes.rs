@@ -1,5 +1,6 @@
 //! Real nodes. Each cluster has a host of its own: a network namespace from which nothing leads out.
 
+mod agent;
 mod certificates;
 mod cloud;
 mod images;

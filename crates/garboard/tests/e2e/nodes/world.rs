@@ -1,6 +1,6 @@
 //! The cluster that most tests of nodes share, on a host like a developer's laptop, with a stranger next to it.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::*;
 use crate::harness::{Background, until};
@@ -15,10 +15,16 @@ pub struct World {
     _resolver: Background,
 }
 
+static WORLD: LazyLock<RwLock<World>> = LazyLock::new(|| RwLock::new(World::new()));
+
 /// The shared cluster, with two nodes, if this machine can run it.
-pub fn world() -> Option<&'static World> {
-    static WORLD: LazyLock<World> = LazyLock::new(World::new);
-    can_have_nodes().then(|| &*WORLD)
+pub fn world() -> Option<RwLockReadGuard<'static, World>> {
+    can_have_nodes().then(|| WORLD.read().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// The same, for a test that would disturb any other.
+pub fn world_alone() -> Option<RwLockWriteGuard<'static, World>> {
+    can_have_nodes().then(|| WORLD.write().unwrap_or_else(PoisonError::into_inner))
 }
 
 impl World {
