@@ -17,6 +17,7 @@ use garboard_cluster::ConnectError;
 
 use self::disk::{Disk, Root};
 use self::host::{Host, LocalNode, Systemd};
+use crate::ipsec::strongswan::StrongSwan;
 
 /// What runs the node's services.
 #[derive(Clone, Debug)]
@@ -50,7 +51,9 @@ async fn serve(root: &Path, node_name: &str, kubeconfig: &Path, host: impl Host)
     // An interrupted change is undone even if the cluster is out of reach.
     let disk = host.open(root).and_then(Disk::open).map_err(Error::Root)?;
     let client = client::renewing(kubeconfig).await?;
-    Ok(follow::follow(client, node_name, disk, host).await)
+    let datapath = StrongSwan::new(client.clone(), node_name, root);
+    let encryption = crate::ipsec::follow(client.clone(), node_name, datapath);
+    Ok(tokio::join!(follow::follow(client, node_name, disk, host), encryption).0)
 }
 
 /// Undoes the change that a crash has interrupted, if there is one. A boot does this before it starts any service.
