@@ -3,6 +3,7 @@
 mod agent;
 mod certificates;
 mod cloud;
+mod encryption;
 mod images;
 mod lifecycle;
 mod network;
