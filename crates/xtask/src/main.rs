@@ -17,10 +17,7 @@ fn main() -> Result<()> {
         Some((task, rest)) if task == "bench" => {
             run(cargo().args(["bench", "--locked", "--bench", rest.first().map_or("*", String::as_str)]))
         }
-        _ => bail!(
-            "usage: cargo xtask test [FILTER] | cargo xtask bench [startup|policy|certificates|nodes|ipsec|releases|apply]"
-            "usage: cargo xtask test [FILTER] | cargo xtask bench [startup|policy|certificates|nodes|pools|releases|apply]"
-        ),
+        _ => bail!("usage: cargo xtask test [FILTER] | cargo xtask bench [NAME], as docs/performance.md lists them"),
     }
 }
 
