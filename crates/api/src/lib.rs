@@ -14,6 +14,7 @@ pub mod quantity;
 pub mod quota;
 pub mod route;
 pub mod security;
+pub mod selector;
 pub mod yaml;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;

@@ -1,8 +1,7 @@
 //! Which objects of its namespaces a quota is about.
 
+use garboard_api::selector::meets;
 use k8s_openapi::api::core::v1::{ResourceQuotaSpec, ScopedResourceSelectorRequirement as Requirement};
-
-use super::selector::meets;
 
 /// What scopes can ask about an object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,6 +1,7 @@
 //! Which namespaces share a quota.
 
 use garboard_api::quota::ClusterResourceQuotaSelector;
+use garboard_api::selector::meets;
 
 use crate::namespace::Namespace;
 
@@ -13,17 +14,4 @@ pub(super) fn selects(selector: &ClusterResourceQuotaSelector, namespace: &Names
         .chain(expressions.map(|it| meets(namespace.label(&it.key), &it.operator, it.values.as_deref())))
         .peekable();
     verdicts.peek().is_some() && verdicts.all(|is_met| is_met)
-}
-
-/// Whether a value, or the lack of one, meets a requirement. Nothing meets a malformed one.
-pub(super) fn meets(value: Option<&str>, operator: &str, values: Option<&[String]>) -> bool {
-    let values = values.unwrap_or_default();
-    let is_listed = values.iter().any(|listed| Some(listed.as_str()) == value);
-    match (operator, values) {
-        ("In", [_, ..]) => is_listed,
-        ("NotIn", [_, ..]) => !is_listed,
-        ("Exists", []) => value.is_some(),
-        ("DoesNotExist", []) => value.is_none(),
-        _ => false,
-    }
 }
