@@ -220,9 +220,14 @@ impl Order {
 }
 
 impl Finding {
+    /// Whether the image's labels say that it has manifests for the release.
+    pub fn is_operator(&self) -> bool {
+        self.labels.get(OPERATOR_LABEL).is_some_and(|value| !value.is_empty())
+    }
+
     /// What the image gives as the entry `name`, which for an operand is nothing.
     fn component(&self, name: &str) -> (Kind, Component) {
-        let (kind, files) = match self.labels.get(OPERATOR_LABEL).is_some_and(|value| !value.is_empty()) {
+        let (kind, files) = match self.is_operator() {
             false if name == BASE_ENTRY => (Kind::Templates, self.files.clone()),
             false => (Kind::Image, Vec::new()),
             true => (Kind::Image, self.files.clone()),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use garboard_release::Payload;
-use garboard_release::assembly::{Finding, OPERATOR_LABEL};
+use garboard_release::assembly::Finding;
 
 use super::remote::Remote;
 use super::{Error, Fault};
@@ -36,7 +36,7 @@ async fn finding(remote: &Remote<'_>, image: &Reference, is_wanted: bool) -> Res
         other => other?,
     };
     found.labels = outline.labels();
-    if is_wanted || outline.label(OPERATOR_LABEL).is_some_and(|value| !value.is_empty()) {
+    if is_wanted || found.is_operator() {
         let tree = pull.unpack(&outline, &[Payload::TEMPLATES]).await?;
         found.files =
             tree.files(Payload::TEMPLATES, Payload::includes, remote.limits).map_err(Error::refusing(image))?;
