@@ -1,6 +1,7 @@
 //! Runs stages of tasks, and remembers how each object was left, so that a pass looks only at what has changed.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -10,7 +11,7 @@ use garboard_release::graph::{Chain, Mode, Stage};
 use garboard_release::{Ledger, ObjectId, Problem, Reason, Source, Task};
 use tokio::time::Instant;
 
-use super::attempt::{Attempt, attempt, gvk, nudge};
+use super::attempt::{Attempt, Prior, attempt, gvk, nudge};
 use super::memo::Memo;
 use super::watches::{Change, Target};
 
@@ -31,11 +32,18 @@ pub(super) struct Applier {
     memos: HashMap<Key, Memo>,
     /// The objects that the current pass has reached.
     reached: HashSet<Key>,
+    /// The namespaces that the current pass has made. Not reading their objects first spares a third of the time.
+    new_namespaces: Mutex<HashSet<String>>,
 }
 
 impl Applier {
     pub(super) fn new(client: Client) -> Self {
-        Self { objects: Objects::new(client), memos: HashMap::new(), reached: HashSet::new() }
+        Self {
+            objects: Objects::new(client),
+            memos: HashMap::new(),
+            reached: HashSet::new(),
+            new_namespaces: Mutex::default(),
+        }
     }
 
     /// Runs the stages in turn, until a problem holds the rest under the rules of `order`.
@@ -93,7 +101,14 @@ impl Applier {
                     if memo.is_some_and(|memo| memo.is_stalled(Instant::now())) {
                         nudge(&self.objects, task).await;
                     }
-                    let fresh = attempt(&self.objects, task, ledger.residue(task.manifest.id()), context).await;
+                    let id = task.manifest.id();
+                    let is_new =
+                        memo.is_none() && ledger.residue(id).is_none() && self.new_namespaces().contains(&id.namespace);
+                    let prior = if is_new { Prior::LikelyAbsent } else { Prior::Residue(ledger.residue(id)) };
+                    let fresh = attempt(&self.objects, task, prior, context).await;
+                    if id.is_namespace() && fresh.has_created {
+                        self.new_namespaces().insert(id.name.clone());
+                    }
                     (holds(&fresh.problem), Some(fresh))
                 }
             };
@@ -103,6 +118,10 @@ impl Applier {
             }
         }
         reached
+    }
+
+    fn new_namespaces(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.new_namespaces.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn remember(&mut self, task: &Task, attempt: Attempt) {
@@ -128,6 +147,7 @@ impl Applier {
 
     /// Ends a pass. Objects that it did not reach are looked at afresh when one does.
     pub(super) fn end_pass(&mut self) {
+        self.new_namespaces().clear();
         let reached = std::mem::take(&mut self.reached);
         self.memos.retain(|key, _| reached.contains(key));
     }

@@ -10,6 +10,7 @@ use serde_json::Value;
 const MOST_STEPS: usize = 8;
 
 /// How an object was left.
+#[derive(Default)]
 pub(super) struct Attempt {
     /// Its resource version, if it exists.
     pub version: Option<String>,
@@ -17,6 +18,7 @@ pub(super) struct Attempt {
     pub residue: Option<String>,
     pub problem: Option<Problem>,
     pub has_written: bool,
+    pub has_created: bool,
     /// Whether it has been deleted, and is not gone yet.
     pub is_leaving: bool,
 }
@@ -26,15 +28,21 @@ pub(super) fn gvk(task: &Task) -> GroupVersionKind {
     GroupVersionKind::gvk(&id.group, task.manifest.version(), &id.kind)
 }
 
+/// What is known of an object before an attempt.
+#[derive(Clone, Copy)]
+pub(super) enum Prior<'a> {
+    /// Its namespace has only just been made. Should it exist all the same, creating it fails and it is read then.
+    LikelyAbsent,
+    /// The residue in the ledger.
+    Residue(Option<&'a str>),
+}
+
 /// Brings one object as near to its manifest as it can be brought now.
-pub(super) async fn attempt(objects: &Objects, task: &Task, residue: Option<&str>, context: &Context) -> Attempt {
-    let mut state = Attempt {
-        version: None,
-        residue: residue.map(String::from),
-        problem: None,
-        has_written: false,
-        is_leaving: false,
-    };
+pub(super) async fn attempt(objects: &Objects, task: &Task, prior: Prior<'_>, context: &Context) -> Attempt {
+    let mut state = Attempt::default();
+    if let Prior::Residue(residue) = prior {
+        state.residue = residue.map(String::from);
+    }
     let outcome =
         match objects.discover(&gvk(task)).await {
             Ok(Some(kind)) if kind.namespaced && task.manifest.id().namespace.is_empty() => Ok(Some(
@@ -42,7 +50,8 @@ pub(super) async fn attempt(objects: &Objects, task: &Task, residue: Option<&str
             )),
             Ok(Some(kind)) => {
                 let id = task.manifest.id();
-                converge(objects, &kind.locate(&id.namespace, &id.name), task, context, &mut state).await
+                let is_read_first = !kind.namespaced || !matches!(prior, Prior::LikelyAbsent);
+                converge(objects, &kind.locate(&id.namespace, &id.name), task, is_read_first, context, &mut state).await
             }
             // What is to be deleted is as good as gone if its kind is.
             Ok(None) if apply::next(task, None, None, context) == Step::Rest(None) => Ok(None),
@@ -57,11 +66,12 @@ async fn converge(
     objects: &Objects,
     at: &Location,
     task: &Task,
+    is_read_first: bool,
     context: &Context,
     state: &mut Attempt,
 ) -> Result<Option<Problem>, ApiError> {
     let id = task.manifest.id();
-    let mut live = objects.get(at).await?;
+    let mut live = if is_read_first { objects.get(at).await? } else { None };
     for _ in 0..MOST_STEPS {
         state.version = live.as_ref().and_then(|live| live["metadata"]["resourceVersion"].as_str()).map(String::from);
         state.is_leaving = live.as_ref().is_some_and(|live| !live["metadata"]["deletionTimestamp"].is_null());
@@ -82,6 +92,7 @@ async fn converge(
                 tracing::info!("{verb} {id}");
                 state.residue = apply::residue(task, &stored, context);
                 state.has_written = true;
+                state.has_created |= live.is_none();
                 Some(stored)
             }
             Err(error) if error.is_conflict() => objects.get(at).await?,
