@@ -1,7 +1,5 @@
 //! How long a release takes to apply, beside plainly creating the same objects.
 
-mod common;
-
 use std::path::Path;
 use std::time::Instant;
 
@@ -11,7 +9,7 @@ use garboard_cluster::Objects;
 use kube::core::GroupVersionKind;
 use serde_json::{Value, json};
 
-use crate::common::{garboard, install_tls, median};
+use crate::common::{garboard, median};
 
 const ROUNDS: usize = 3;
 /// As many as the engine works on at once.
@@ -126,8 +124,7 @@ async fn measure(components: usize, is_plain: bool) -> Result<[f64; 2]> {
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<()> {
-    install_tls();
+pub async fn run() -> Result<()> {
     println!("{ROUNDS} rounds: objects   plain s   release s   ratio   platform's peak MiB");
     for components in COMPONENTS {
         let mut rounds = Vec::new();

@@ -1,18 +1,13 @@
 //! How fast serving certificates are approved, beside what the API server allows.
 
-mod common;
-mod load;
-
 use anyhow::Result;
 use serde_json::json;
 
-use crate::common::install_tls;
 use crate::load::{Cluster, Driver};
 
 const MACHINES: &str = "machines.machine.openshift.io";
 
-fn main() -> Result<()> {
-    install_tls();
+pub fn run() -> Result<()> {
     let Some(driver) = Driver::find("platform", |cluster, _| serve_machines(cluster)) else { return Ok(()) };
     let figures = ["per_s", "approved_p50_ms", "approved_p99_ms", "own_writes", "own_lists", "peak_rss_mib", "cpu_s"];
     driver.compare(["csr", "500"], &figures)

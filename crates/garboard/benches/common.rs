@@ -1,19 +1,24 @@
 //! What the benchmarks share.
 
 use std::process::Command;
+use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 
-/// Runs the binary, and gives its output.
-pub fn garboard(arguments: &[&str]) -> Result<Vec<u8>> {
-    let output = Command::new(env!("CARGO_BIN_EXE_garboard")).args(arguments).output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(output.stdout)
+/// The binary that was built beside this one.
+pub fn binary() -> &'static str {
+    static PATH: LazyLock<String> = LazyLock::new(|| {
+        let examples = std::env::current_exe().unwrap_or_default().with_file_name("");
+        examples.with_file_name("garboard").to_string_lossy().into_owned()
+    });
+    &PATH
 }
 
-pub fn install_tls() {
-    #[expect(deprecated, reason = "the same provider as the binary's")]
-    drop(rustls::crypto::ring::default_provider().install_default());
+/// Runs the binary, and gives its output.
+pub fn garboard(arguments: &[&str]) -> Result<Vec<u8>> {
+    let output = Command::new(binary()).args(arguments).output()?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(output.stdout)
 }
 
 /// NaN if there are no values.

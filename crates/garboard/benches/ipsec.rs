@@ -14,7 +14,7 @@ const POOLS: [&str; 4] = ["master", "infra", "worker", "workload"];
 const CONFIG: &str = "rendered-worker-0123456789abcdef0123456789abcdef";
 const RUNS: usize = 51;
 
-fn main() -> Result<()> {
+pub fn run() -> Result<()> {
     println!("nodes  slowest_pass_p50_ms  directive_writes  node_writes  directive_kib");
     [500, 1000, 2000].into_iter().try_for_each(roll_out)
 }

@@ -1,8 +1,5 @@
 //! From `garboard up` to a developer's running pod, beside bare etcd and kube-apiserver; and that cluster's memory.
 
-mod bare;
-mod common;
-
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
@@ -13,7 +10,8 @@ use garboard_host::netlink::Netlink;
 use garboard_host::{namespace, user};
 use serde_json::Value;
 
-use crate::common::{garboard, install_tls, median};
+use crate::bare;
+use crate::common::{garboard, median};
 
 const ROUNDS: usize = 5;
 /// Before memory is read.
@@ -23,12 +21,11 @@ const SETTLING: Duration = Duration::from_secs(10);
 type Memory = BTreeMap<String, [f64; 2]>;
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<()> {
+pub async fn run() -> Result<()> {
     if !user::is_root() {
         println!("Real nodes need root, so their benchmark is skipped.");
         return Ok(());
     }
-    install_tls();
     let programs: Value = serde_json::from_slice(&garboard(&["programs", "--nodes", "-o", "json"])?)?;
     let _own_host = namespace::Network::move_to_new()?;
     Netlink::open()?.raise("lo").await?;

@@ -1,8 +1,5 @@
 //! What `base` costs, each figure beside its baseline in the same run.
 
-mod common;
-mod load;
-
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -15,14 +12,13 @@ use garboard_host::ports;
 use kube::core::GroupVersionKind;
 use serde_json::{Value, json};
 
-use crate::common::{install_tls, median};
+use crate::common::median;
 use crate::load::{Cluster, Driver};
 
 const PODS: usize = 1000;
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<()> {
-    install_tls();
+pub async fn run() -> Result<()> {
     pod_creation().await?;
     // With `base` held still, its webhooks would refuse everything.
     let prepare = |cluster: &Cluster, is_direct| {

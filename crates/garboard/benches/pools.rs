@@ -1,7 +1,5 @@
 //! The time of one planning pass, beside that of only finding each node's pool; and the API writes of a rollout.
 
-#[expect(dead_code, reason = "this benchmark makes no TLS connection of its own")]
-mod common;
 mod planning;
 
 use std::collections::BTreeMap;
@@ -14,27 +12,24 @@ use anyhow::{Result, ensure};
 use garboard_machines::pools;
 use serde_json::{Value, from_value};
 
+use self::planning::Cluster;
 use crate::common::{garboard, median};
-use crate::planning::Cluster;
-use crate::planning::ipsec::Encrypted;
 
 const ROUNDS: usize = 101;
 const PATIENCE: Duration = Duration::from_secs(45);
 
-fn main() -> Result<()> {
-    println!("Median ms     nodes  membership alone  pools, settled  pools, choosing  IPsec, on");
+pub fn run() -> Result<()> {
+    println!("Median ms     nodes  membership alone  pools, settled  pools, choosing");
     for size in [200, 2000] {
         let mut cluster = Cluster::settled(size)?;
         let labels = cluster.objects.values().map(|node| from_value(node["metadata"]["labels"].clone()));
         let labels: Vec<BTreeMap<String, String>> = labels.collect::<Result<_, _>>()?;
         let baseline = time(|| labels.iter().filter(|labels| pools::owner(labels, &cluster.pools).is_ok()).count());
         let settled = time(|| cluster.plan());
-        let encrypted = Encrypted::of(&cluster)?;
-        let ipsec = time(|| encrypted.plan());
         cluster.add("50-change", "worker")?;
         cluster.finish_wave()?;
         ensure!(!cluster.plan().writes.is_empty(), "the pass has nothing to choose");
-        println!("{size:19} {baseline:17.3} {settled:15.3} {:16.3} {ipsec:10.3}", time(|| cluster.plan()));
+        println!("{size:19} {baseline:17.3} {settled:15.3} {:16.3}", time(|| cluster.plan()));
     }
 
     println!("\nA rollout     nodes  seconds  controller's writes  per node  nodes' writes  per node");

@@ -1,7 +1,5 @@
 //! `release plan` on the corpus's payload and on ten times as much, beside `oc adm release extract --included`.
 
-mod common;
-
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -10,10 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::common::{garboard, install_tls, median};
+use crate::common::{binary, garboard, median};
 
 const ROUNDS: usize = 7;
-const BINARY: &str = env!("CARGO_BIN_EXE_garboard");
 
 /// Copies the payload, with each manifest `times` times under as many names.
 fn multiply(payload: &Path, copy: &Path, times: usize) -> Result<()> {
@@ -60,7 +57,7 @@ fn compare(payload: &Path, folder: &Path, registry: &str) -> Result<()> {
         multiply(payload, &copy, times)?;
         let copy = &copy.display().to_string();
         garboard(&["release", "new", "--from-release", copy, "--allow-missing-images", "--to-image", image])?;
-        let plan = |release| vec![BINARY, "release", "plan", "--install-config=config", release];
+        let plan = |release| vec![binary(), "release", "plan", "--install-config=config", release];
         let extract = vec![
             oc,
             "adm",
@@ -85,8 +82,7 @@ fn compare(payload: &Path, folder: &Path, registry: &str) -> Result<()> {
     Ok(())
 }
 
-fn main() -> Result<()> {
-    install_tls();
+pub fn run() -> Result<()> {
     let Some(corpus) = std::env::var_os("GARBOARD_CORPUS") else {
         println!("skipped: GARBOARD_CORPUS is not set");
         return Ok(());

@@ -1,20 +1,17 @@
 //! How long `garboard up --nodes 0` takes, beside bare etcd and kube-apiserver in the same run.
 
-mod bare;
-mod common;
-
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::common::{garboard, install_tls};
+use crate::bare;
+use crate::common::garboard;
 
 const ROUNDS: usize = 7;
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<()> {
-    install_tls();
+pub async fn run() -> Result<()> {
     let programs: Value = serde_json::from_slice(&garboard(&["programs", "-o", "json"])?)?;
     let mut times = [const { Vec::new() }; 3];
     // In turn, so that whatever else the machine does falls on all alike. The first round only warms the page cache.

@@ -4,7 +4,7 @@
 mod layers;
 mod prerequisites;
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -14,9 +14,7 @@ fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.split_first() {
         Some((task, rest)) if task == "test" => test(rest),
-        Some((task, rest)) if task == "bench" => {
-            run(cargo().args(["bench", "--locked", "--bench", rest.first().map_or("*", String::as_str)]))
-        }
+        Some((task, rest)) if task == "bench" => bench(rest),
         _ => bail!("usage: cargo xtask test [FILTER] | cargo xtask bench [NAME], as docs/performance.md lists them"),
     }
 }
@@ -25,8 +23,7 @@ fn main() -> Result<()> {
 fn test(arguments: &[String]) -> Result<()> {
     let cargo_test = ["test", "--locked", "--workspace"];
     run(cargo().args(cargo_test).arg("--no-run"))?;
-    let target = metadata()?["target_directory"].as_str().map(String::from).context("cargo names no target folder")?;
-    prerequisites::install(&Path::new(&target).join("debug/garboard"))?;
+    prerequisites::install(&target()?.join("debug/garboard"))?;
     if std::env::var_os("GARBOARD_CORPUS").is_none() {
         eprintln!("GARBOARD_CORPUS is not set, so the tests on upstream's samples and cases are skipped.");
     }
@@ -35,6 +32,15 @@ fn test(arguments: &[String]) -> Result<()> {
     let settings = [("RUST_TEST_THREADS", &*threads), ("GOGC", "300")];
     let settings = settings.into_iter().filter(|(name, _)| std::env::var_os(name).is_none());
     run(cargo().args(cargo_test).args(["--no-fail-fast", "--"]).args(arguments).envs(settings))
+}
+
+fn bench(arguments: &[String]) -> Result<()> {
+    run(cargo().args(["build", "--locked", "--release", "--bin", "garboard", "--example", "bench"]))?;
+    run(Command::new(target()?.join("release/examples/bench")).args(arguments))
+}
+
+fn target() -> Result<PathBuf> {
+    metadata()?["target_directory"].as_str().map(PathBuf::from).context("cargo names no target folder")
 }
 
 fn cargo() -> Command {

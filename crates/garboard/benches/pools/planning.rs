@@ -1,6 +1,4 @@
-//! A cluster in memory, for the pure planners.
-
-pub mod ipsec;
+//! A cluster in memory, for the pure planner.
 
 use std::collections::BTreeMap;
 

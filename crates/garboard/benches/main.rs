@@ -1,0 +1,47 @@
+//! The benchmarks. They are one example, since Cargo would compile every dependency again for a `[[bench]]`.
+
+mod apply;
+mod bare;
+mod certificates;
+mod common;
+mod ipsec;
+mod load;
+mod nodes;
+mod policy;
+mod pools;
+mod releases;
+mod startup;
+
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+type Benchmark = fn() -> Result<()>;
+
+const ALL: [(&str, Benchmark); 8] = [
+    ("startup", startup::run),
+    ("nodes", nodes::run),
+    ("policy", policy::run),
+    ("certificates", certificates::run),
+    ("releases", releases::run),
+    ("apply", apply::run),
+    ("pools", pools::run),
+    ("ipsec", ipsec::run),
+];
+
+fn main() -> Result<()> {
+    #[expect(deprecated, reason = "the same provider as the binary's")]
+    drop(rustls::crypto::ring::default_provider().install_default());
+    let names = ALL.map(|(name, _)| name);
+    let Some(wanted) = std::env::args().nth(1) else { return names.into_iter().try_for_each(run_apart) };
+    let found = ALL.iter().find(|(name, _)| *name == wanted);
+    found.with_context(|| format!("there is no benchmark {wanted:?}; choose one of {}", names.join(", ")))?.1()
+}
+
+/// In a process of its own, since some move to another network namespace.
+fn run_apart(name: &str) -> Result<()> {
+    println!("\n{name}");
+    let status = Command::new(std::env::current_exe()?).arg(name).status()?;
+    ensure!(status.success(), "the benchmark {name} ended with {status}");
+    Ok(())
+}
