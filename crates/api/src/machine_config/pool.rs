@@ -34,6 +34,7 @@ objects! {
         /// Stops further nodes from being updated.
         pub paused: Option<bool>,
         /// How many nodes may be unavailable at once, as a number or a percentage; 1 if absent.
+        #[schema(rule("type(self) == string || (self >= -2147483648 && self <= 2147483647)", "must fit 32 bits"))]
         pub max_unavailable: Option<IntOrString>,
         /// The rendered config that nodes are moving to.
         pub configuration: Option<PoolConfiguration>,

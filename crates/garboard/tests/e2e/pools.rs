@@ -2,6 +2,7 @@
 
 mod history;
 mod offline;
+mod systemd;
 mod update;
 
 use serde_json::{Value, json};
@@ -67,6 +68,7 @@ fn configuration_rolls_out_over_pools() {
     a_budget_holds_a_drain_and_a_pause_holds_the_rest(cluster, nodes);
     a_failed_node_returns_when_its_config_is_deleted(cluster, nodes);
     what_cannot_be_rendered_or_owned_is_reported(cluster, nodes);
+    systemd::an_agent_under_another_root_reaches_only_the_systemd_that_it_is_given(cluster);
     a_settled_cluster_gets_no_writes(cluster);
     update::an_update_waits_for_masters_but_not_for_paused_workers(cluster, nodes);
     nothing_is_left_of_a_node_or_a_pool(cluster, nodes);

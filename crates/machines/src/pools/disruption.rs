@@ -28,7 +28,7 @@ fn merged(mut policy: NodeDisruptionPolicy) -> NodeDisruptionPolicy {
         vec![DisruptionAction { type_: type_.into(), reload, ..DisruptionAction::default() }]
     };
     for (path, action) in DEFAULT_FILES {
-        if !policy.files.iter().any(|file| file.path == path) {
+        if !policy.files.iter().any(|file| file.path.trim_end_matches('/') == path) {
             policy.files.push(FilePolicy { path: path.into(), actions: actions(action), ..FilePolicy::default() });
         }
     }

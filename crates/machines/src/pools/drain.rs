@@ -80,6 +80,10 @@ pub(super) fn evicting_since(node: &Node) -> Option<Timestamp> {
 /// The next step towards what `node` asks for. The only node of a cluster has nowhere to send its pods.
 pub(super) fn answer<'a>(node: &'a Node, is_alone: bool, progress: Option<&Progress>, now: Timestamp) -> Edit<'a> {
     let request = node.exchange.desired_drain.as_str();
+    // Pods may have come back since somebody lifted the cordon, so the answer no longer holds.
+    if is_asked(node) && !is_pending(node) && !is_alone && !node.is_cordoned {
+        return Edit { last_applied_drain: Some(""), ..Edit::default() };
+    }
     let is_empty = evicting_since(node).is_some() && progress == Some(&Progress::Empty);
     if is_pending(node) && !is_alone && !is_empty {
         let (cordon, drain_began) =
@@ -90,8 +94,7 @@ pub(super) fn answer<'a>(node: &'a Node, is_alone: bool, progress: Option<&Progr
     Edit {
         last_applied_drain: (is_known && request != node.exchange.last_applied_drain).then_some(request),
         drain_began: node.drain_began.map(|_| None),
-        // Even if the request looks fulfilled, as it does when a node turns back in mid-drain. A claim to a cordon that
-        // somebody has lifted goes too, or their next cordon would pass for the controller's.
+        // Even if the request looks fulfilled, as it does when a node turns back in mid-drain.
         cordon: (node.claims_cordon && !(is_asked(node) && node.is_cordoned)).then_some(false),
         ..Edit::default()
     }

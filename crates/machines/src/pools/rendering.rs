@@ -107,7 +107,9 @@ impl Render {
         let name = self.object.metadata.name.as_deref().unwrap_or_default();
         let previous = rollout::target(pool).or(rollout::reached(pool)).filter(|previous| *previous != name);
         let previous = previous.and_then(|previous| configs.get(previous)?.parts().1?.config.as_ref());
-        if let Some(cause) = previous.and_then(|previous| self.outline.config.as_ref()?.forbidden_change(previous)) {
+        // No node can have taken a first boot's sections, so there is always a way back to a config without any.
+        let config = self.outline.config.as_ref().filter(|it| it.forbidden_change(&Config::default()).is_some());
+        if let Some(cause) = previous.and_then(|previous| config?.forbidden_change(previous)) {
             return Err(cause);
         }
 

@@ -57,7 +57,7 @@ pub(super) fn steer<'a>(pool: &'a MachineConfigPool, members: &mut [Member<'a>],
             edit.desired_config = Some(if current.is_empty() { first } else { current });
         } else if !is_paused(pool) {
             let is_behind = desired != target;
-            edit.desired_config = (is_behind && is_stuck(node, target, configs)).then_some(target);
+            edit.desired_config = (is_behind && is_stuck(node, configs)).then_some(target);
             let is_waiting = is_behind && edit.desired_config.is_none();
             edit.taint = (is_waiting != node.is_tainted()).then_some(is_waiting);
             if is_waiting && node.is_ready() && room > 0 {
@@ -72,12 +72,11 @@ pub(super) fn steer<'a>(pool: &'a MachineConfigPool, members: &mut [Member<'a>],
     }
 }
 
-/// Whether a node holds a place for a config that is no longer the target, and cannot give it up by finishing. It is
+/// Whether a node holds a place for a config that is no longer the target, and has failed or not begun to write it. It is
 /// unavailable already, so a new target costs nothing. An administrator's cordon says to leave it alone.
-fn is_stuck(node: &Node, target: &str, configs: &BTreeMap<String, Stored>) -> bool {
+fn is_stuck(node: &Node, configs: &BTreeMap<String, Stored>) -> bool {
     let (current, desired) = (&node.exchange.current_config, &node.exchange.desired_config);
     let is_left_alone = node.is_cordoned && !node.claims_cordon;
     let has_lost_config = current != desired && !configs.contains_key(desired);
-    let drains_in_vain = current == target && drain::is_pending(node);
-    node.is_unavailable() && !is_left_alone && (node.is_failing() || has_lost_config || drains_in_vain)
+    node.is_unavailable() && !is_left_alone && (node.is_failing() || has_lost_config || drain::is_pending(node))
 }

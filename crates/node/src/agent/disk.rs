@@ -127,7 +127,7 @@ impl Disk {
         if config.system.extensions.contains(IPSEC_EXTENSION) {
             strongswan::check_installed(self.store.root.path())?;
         }
-        Layout::of(config, &self.store.root, &self.record)?;
+        Layout::of(config, &self.store, &self.record)?;
         Ok(Changes { is_forced, ..Changes::between(old.as_ref(), config) })
     }
 
@@ -147,7 +147,7 @@ impl Disk {
         self.mend()?;
         let (name, is_forced) = (object.name_any(), unsettled.is_forced);
         let source = json!(MachineConfig::new(&name, object.spec.clone())).to_string().into_bytes();
-        let mut layout = Layout::of(config, &self.store.root, &self.record)?;
+        let mut layout = Layout::of(config, &self.store, &self.record)?;
         let notes = std::mem::take(&mut layout.notes);
         let mut plan = plan::plan(&self.store, &self.record, layout, source, is_forced)?;
         plan.record = Record { name, unsettled, boot_id: boot_id.into(), ..plan.record };

@@ -33,22 +33,32 @@ fn a_drain_cordons_and_is_answered_only_once_the_pods_are_gone() {
 
 #[test]
 fn only_the_controllers_own_cordon_is_lifted() {
-    let mut earlier = Cluster::of(2);
-    earlier.change(WORKER, "a");
-    earlier.cordon("n0", true);
-    earlier.ask("n0", "drain");
-    earlier.empty();
+    let mut cluster = Cluster::of(2);
+    cluster.change(WORKER, "a");
+    cluster.cordon("n0", true);
+    cluster.ask("n0", "drain");
+    cluster.empty();
+    cluster.ask("n0", "uncordon");
+    assert!(cluster.nodes["n0"].is_cordoned && cluster.is_answered());
+}
 
-    let mut later = draining();
-    later.empty();
-    later.cordon("n0", false);
-    later.settle();
-    later.cordon("n0", true);
+#[test]
+fn a_drained_node_that_somebody_uncordons_is_drained_again() {
+    let mut cluster = draining();
+    cluster.empty();
+    cluster.cordon("n0", false);
+    assert_eq!(cluster.settle().drains.len(), 1);
+    assert!(cluster.nodes["n0"].is_cordoned && !cluster.is_answered());
+}
 
-    for mut cluster in [earlier, later] {
-        cluster.ask("n0", "uncordon");
-        assert!(cluster.nodes["n0"].is_cordoned && cluster.is_answered());
-    }
+#[test]
+fn a_node_that_still_drains_skips_a_config_that_has_been_corrected() {
+    let mut cluster = draining();
+    cluster.change(WORKER, "corrected");
+    assert_eq!(
+        (cluster.target(WORKER), cluster.moving()),
+        (cluster.nodes["n0"].exchange.desired_config.clone(), vec!["n0".into()])
+    );
 }
 
 #[test]

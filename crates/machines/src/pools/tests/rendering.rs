@@ -30,6 +30,18 @@ fn a_bad_config_keeps_the_target_and_degrades_the_pool_until_it_is_gone() {
 }
 
 #[test]
+fn a_pool_whose_first_render_no_node_can_take_recovers_without_it() {
+    let mut cluster = Cluster::of(0);
+    cluster.pools.push(conventional("infra"));
+    cluster.config("50-infra", "infra", json!({"fips": true}));
+    cluster.settle();
+    let bad = cluster.target("infra");
+    cluster.configs.remove("50-infra");
+    cluster.settle();
+    assert!(cluster.target("infra") != bad && !said(&cluster.status("infra").conditions, "RenderDegraded").0);
+}
+
+#[test]
 fn a_pool_that_never_rendered_counts_its_nodes_and_gives_them_nothing() {
     let mut cluster = Cluster::of(0);
     cluster.pools.push(conventional("infra"));

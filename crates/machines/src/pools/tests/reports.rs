@@ -116,7 +116,7 @@ fn a_machine_config_node_follows_its_node() {
 #[test]
 fn an_administrators_policies_replace_the_defaults_of_the_same_path() {
     let mut cluster = Cluster::of(0);
-    let own = json!({"path": "/etc/containers/policy.json", "actions": [{"type": "Drain"}]});
+    let own = json!({"path": "/etc/containers/registries.d/", "actions": [{"type": "Drain"}]});
     let policy = json!({"files": [own], "units": [{"name": "a.service", "actions": [{"type": "None"}]}]});
     cluster.settings =
         from_value(json!({"metadata": {"generation": 3}, "spec": {"nodeDisruptionPolicy": policy}})).unwrap();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use garboard_machines::config::{Config, Owner, USER};
 
 use super::item::{self, Access, Filled};
-use super::store::Record;
+use super::store::{Record, Store};
 use super::{Root, accounts, units};
 
 const HOME: &str = "/home/core";
@@ -30,8 +30,8 @@ pub(super) struct Entry {
 
 impl Layout {
     /// Fails if this node cannot have `config`. Where two parts of it name one place, units win over files.
-    pub fn of(config: &Config, root: &Root, record: &Record) -> Result<Self, String> {
-        let mut layout = Self::default();
+    pub fn of(config: &Config, store: &Store, record: &Record) -> Result<Self, String> {
+        let (mut layout, root) = (Self::default(), &store.root);
         for (path, file) in &config.files {
             let id = |owner: &Owner, table: &str, roots: u32| match owner {
                 Owner::Id(0) => Ok(roots),
@@ -46,7 +46,7 @@ impl Layout {
             let bytes = file.contents.clone().map_err(|url| format!("this node cannot fetch {url}"))?;
             layout.add(root, path, item::file(bytes, access), true)?;
         }
-        units::lay_out(&mut layout, config, root, record)?;
+        units::lay_out(&mut layout, config, store, record)?;
         if !config.ssh_keys.is_empty() || config.password_hash.is_some() {
             layout.add_account(config, root)?;
         }

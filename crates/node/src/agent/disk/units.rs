@@ -7,7 +7,7 @@ use garboard_machines::config::Config;
 use super::Root;
 use super::item::{self, Access, NOTHING};
 use super::layout::Layout;
-use super::store::Record;
+use super::store::{Record, Store};
 
 const OWN: &str = "/etc/systemd/system";
 /// In the order in which systemd looks. Presets are in the folders of these names with `-preset`.
@@ -15,8 +15,9 @@ const FOLDERS: [&str; 4] = [OWN, "/usr/local/lib/systemd/system", "/usr/lib/syst
 /// A key of `[Install]`, and the ending of the folders that it makes links in.
 const DEPENDENCIES: [(&str, &str); 3] = [("WantedBy", ".wants"), ("RequiredBy", ".requires"), ("UpheldBy", ".upholds")];
 
-pub(super) fn lay_out(layout: &mut Layout, config: &Config, root: &Root, record: &Record) -> Result<(), String> {
-    let (units, mut choices) = (Units { config, root, record }, Vec::new());
+pub(super) fn lay_out(layout: &mut Layout, config: &Config, store: &Store, record: &Record) -> Result<(), String> {
+    let root = &store.root;
+    let (units, mut choices) = (Units { config, root, store, record }, Vec::new());
     for (name, unit) in &config.units {
         let by_preset = || unit.contents.as_ref().map(|_| units.is_preset_on(name)).transpose();
         let choice = unit.enabled.map_or_else(by_preset, |is_on| Ok(Some(is_on)))?;
@@ -46,6 +47,7 @@ pub(super) fn lay_out(layout: &mut Layout, config: &Config, root: &Root, record:
 struct Units<'a> {
     config: &'a Config,
     root: &'a Root,
+    store: &'a Store,
     record: &'a Record,
 }
 
@@ -103,8 +105,14 @@ impl Units<'_> {
     fn text(&self, path: &str) -> Result<Option<String>, String> {
         match self.config.files.get(path) {
             Some(file) => Ok(file.contents.as_ref().ok().map(|bytes| String::from_utf8_lossy(bytes).into_owned())),
-            None if self.record.managed.contains_key(&self.root.locate(path)?) => Ok(None),
-            None => self.root.text(path),
+            None => match self.record.managed.get(&self.root.locate(path)?) {
+                // A lost original is for the plan to report.
+                Some(managed) => {
+                    let original = managed.original.digest().and_then(|digest| self.store.saved(digest).ok());
+                    Ok(original.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+                }
+                None => self.root.text(path),
+            },
         }
     }
 

@@ -14,11 +14,11 @@ const PATIENCE: Duration = Duration::from_secs(300);
 pub(in crate::agent) struct Systemd(pub Option<PathBuf>);
 
 impl Systemd {
-    async fn run(&self, arguments: &[&str]) -> Result<(), String> {
+    async fn run(&self, arguments: &[&str]) -> Result<String, String> {
         let failed = |cause: &str| format!("`systemctl {}` failed: {cause}", arguments.join(" "));
         let program = self.0.as_ref().ok_or_else(|| failed("the agent's root is not /; start it with --systemctl"))?;
         match tokio::time::timeout(PATIENCE, process::run(program, arguments, "")).await {
-            Ok(Ok(_)) => Ok(()),
+            Ok(Ok(output)) => Ok(output),
             Ok(Err(error)) => Err(failed(&format!("{error}; see the node's journal"))),
             Err(_) => Err(failed("it did not end within five minutes; see the node's journal")),
         }
@@ -35,17 +35,24 @@ impl Host for Systemd {
     }
 
     async fn act(&self, action: &Action) -> Result<Option<String>, String> {
+        // It may have left with its config, or be CRI-O on a host with containerd. No retry would mend that.
+        if let Action::Reload(unit) | Action::Restart(unit) = action {
+            let state = self.run(&["show", "--property=LoadState", "--value", "--", unit]).await?;
+            if matches!(state.trim(), "not-found" | "masked") {
+                return Ok(Some(format!("{unit} was not restarted or reloaded, as it is {}", state.trim())));
+            }
+        }
         // A unit's name may begin with a dash.
         let arguments: &[&str] = match action {
             Action::DaemonReload => &["daemon-reload"],
             Action::Reload(unit) => &["reload", "--", unit],
             Action::Restart(unit) => &["restart", "--", unit],
         };
-        self.run(arguments).await.map(|()| None)
+        self.run(arguments).await.map(|_| None)
     }
 
     async fn reboot(&self) -> Result<(), String> {
-        self.run(&["reboot"]).await
+        self.run(&["reboot"]).await.map(drop)
     }
 }
 
@@ -58,6 +65,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let fake = folder.path().join("systemctl");
         let script = r#"#!/bin/sh
+            [ "$1" != show ] || { [ "$5" = gone.service ] && echo not-found || echo loaded; exit; }
             echo "$*" >> "$0.calls"
             [ "$3" != broken.service ] || { echo 'no such unit' >&2; exit 5; }"#;
         // Written by a child, since a program cannot be run while any process has it open for writing.
@@ -68,6 +76,8 @@ mod tests {
         for action in [Action::DaemonReload, Action::Reload("-.mount".into()), Action::Restart("a.service".into())] {
             assert_eq!(host.act(&action).await, Ok(None));
         }
+        let note = host.act(&Action::Restart("gone.service".into())).await.unwrap();
+        assert_eq!(note.unwrap(), "gone.service was not restarted or reloaded, as it is not-found");
         host.reboot().await.unwrap();
         let calls = std::fs::read_to_string(fake.with_extension("calls")).unwrap();
         assert_eq!(calls, "daemon-reload\nreload -- -.mount\nrestart -- a.service\nreboot\n");

@@ -72,3 +72,13 @@ fn where_a_config_does_not_say_the_first_matching_preset_does() {
         ["unlisted.timer".into(), "yes.service".into()].into()
     );
 }
+
+#[test]
+fn a_unit_is_enabled_by_the_original_that_comes_back_with_the_same_config() {
+    let stage = Stage::new();
+    stage.put("/etc/systemd/system/x.service", INSTALL);
+    let disk = &mut stage.disk();
+    apply(disk, "a", json!({"systemd": {"units": [{"name": "x.service", "mask": true}]}})).unwrap();
+    apply(disk, "b", json!({"systemd": {"units": [{"name": "x.service", "enabled": true}]}})).unwrap();
+    assert_eq!(own_units(&stage), ["t.target.wants/x.service -> /etc/systemd/system/x.service", "x.service"]);
+}
