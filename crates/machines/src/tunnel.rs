@@ -15,7 +15,7 @@ pub mod vici;
 use ipnet::Ipv4Net;
 
 pub use self::daemon::{CHILD, Credentials, SOCKET, connection, settings};
-pub use self::firewall::{Scope, closed_firewall, firewall, preparation};
+pub use self::firewall::{Scope, closed_firewall, firewall, preparation, removal};
 pub use self::record::{Record, UnreadableRecord};
 pub use self::survey::{Survey, survey};
 use crate::ipsec::wanted::{Member, Mesh};

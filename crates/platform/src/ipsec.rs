@@ -10,8 +10,10 @@ use garboard_api::config::ClusterOperator;
 use garboard_api::operator::Network;
 use garboard_cluster::watch::{Event, follow_one};
 use garboard_cluster::{ApiError, Backoff, Client};
-use garboard_machines::ipsec::OPERATOR;
+use garboard_machines::ipsec::{CONFIG_MAP, NAMESPACE, OPERATOR};
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
+use kube::core::PartialObjectMeta;
 use tokio::sync::watch::Receiver;
 use tokio::time::{sleep, timeout};
 
@@ -30,7 +32,11 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 pub(crate) async fn run(client: &Client, in_force: Receiver<Option<InForce>>) {
     let network = news(follow_one(Api::<Network>::all(client.clone()), NETWORK));
     let operator = news(follow_one(Api::<ClusterOperator>::all(client.clone()), OPERATOR));
-    let mut controller = Controller { client, in_force, stirs: stream::select(network, operator) };
+    // Even at rest: a restored copy would be obeyed by every agent that starts.
+    let directive =
+        news(follow_one(Api::<PartialObjectMeta<ConfigMap>>::namespaced(client.clone(), NAMESPACE), CONFIG_MAP));
+    let stirs = stream::select(network, stream::select(operator, directive));
+    let mut controller = Controller { client, in_force, stirs };
     loop {
         controller.passes(None).await;
         let fleet = Fleet::new();

@@ -135,11 +135,13 @@ fn a_pool_made_midway_counts_and_paused_pools_hold_the_way_up(stage: Stage) {
     stage.await_settled(FULL);
     assert_eq!(stage.phases(), ["RefuseClear"; 31]);
 
-    // A new leader finds nothing to write but the version, which proves that it has made a pass.
+    // A new leader finds nothing to write but the version. The second time proves that it has ended a pass.
     let written = |resource| stage.own_writes(resource);
     let before = ["configmaps", "nodes", "machineconfigs", "networks"].map(written);
     cluster.restart("platform");
-    cluster.patch("co network --subresource=status", json!({"status": {"versions": null}}));
-    until(|| cluster.get("co network")["status"]["versions"].is_array());
+    for _ in 0..2 {
+        cluster.patch("co network --subresource=status", json!({"status": {"versions": null}}));
+        until(|| cluster.get("co network")["status"]["versions"].is_array());
+    }
     assert_eq!(["configmaps", "nodes", "machineconfigs", "networks"].map(written), before);
 }

@@ -132,7 +132,9 @@ fn in_effect(snapshot: &Snapshot, head: &Head, is_off: bool) -> Option<Mode> {
         return Some(if is_external { Mode::External } else { Mode::Disabled });
     }
     let refuses_clear = |node: &&Node| {
-        node.evidence_at(head.epoch).is_some_and(|evidence| matches!(evidence.phase, None | Some(Phase::RefuseClear)))
+        // One that is failing may not have set its firewall since it booted.
+        let evidence = node.evidence_at(head.epoch).filter(|evidence| evidence.problem.is_none());
+        evidence.is_some_and(|evidence| matches!(evidence.phase, None | Some(Phase::RefuseClear)))
     };
     (head.phase == Phase::RefuseClear && nodes.all(refuses_clear)).then_some(Mode::Full)
 }

@@ -128,7 +128,7 @@ fn reason(cause: &Cause) -> &'static str {
         Cause::Unowned(_) => "NodeWithoutPool",
         Cause::NoAddress => "NodeWithoutAddress",
         Cause::LacksHostPart | Cause::KeepsHostPart => "MachineConfig",
-        Cause::LacksTunnels => "TunnelsMissing",
+        Cause::Unanswering | Cause::LacksTunnels => "TunnelsMissing",
         Cause::Silent => "Switching",
     }
 }
@@ -154,6 +154,9 @@ fn line<'a>(group: &[&'a Wait]) -> Option<(&'a Cause, String)> {
         Cause::NoAddress => "no IPv4 InternalIP or no IPv4 spec.podCIDR; give the Node both".into(),
         Cause::LacksHostPart => format!("yet to get MachineConfig {HOST_PART}; see `oc get mcp {pool}`"),
         Cause::KeepsHostPart => format!("yet to drop MachineConfig {HOST_PART}; see `oc get mcp {pool}`"),
+        Cause::Unanswering => {
+            "a joining node gets no tunnel from there; if that lasts, restart the node agent there".into()
+        }
         Cause::LacksTunnels => format!(
             "tunnels are missing, as from {name} to {}; if that lasts, see the node agent's log at both ends",
             evidence?.missing.join(", ")

@@ -22,6 +22,7 @@ pub(super) enum Cause {
     NoAddress,
     LacksHostPart,
     KeepsHostPart,
+    Unanswering,
     LacksTunnels,
     Silent,
 }
@@ -53,6 +54,9 @@ impl<'a> Census<'a> {
     /// What stands between `head` and the next step, or else keeps its mode from being in effect on every node.
     pub(super) fn waits(&self, head: &Head) -> Vec<Wait<'a>> {
         let goal = goal(head);
+        let joiners = self.snapshot.nodes.iter().filter(|it| it.is_tainted).filter_map(|it| it.evidence_at(head.epoch));
+        let called = joiners.flat_map(|evidence| &evidence.missing).map(String::as_str);
+        let unanswering = BTreeSet::from_iter(called.filter(|name| head.phase == goal && !self.dead.contains(name)));
         let wait = |(&node, pool): (&&'a Node, &Result<&'a MachineConfigPool, Unowned>)| {
             let cause = if head.phase < goal {
                 hold(node, pool).or_else(|| self.unfit(node)).or_else(|| behind(node, head, |_| false))
@@ -67,6 +71,7 @@ impl<'a> Census<'a> {
                     _ => cause,
                 })
             };
+            let cause = cause.or(unanswering.contains(&*node.name).then_some(Cause::Unanswering));
             let pool = pool.as_ref().ok().and_then(|pool| pool.metadata.name.as_deref()).unwrap_or_default();
             Some(Wait { cause: cause?, pool, node })
         };

@@ -23,6 +23,11 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// Whether `member` and its pods are where nodes may be.
+    pub fn holds(&self, member: &Member) -> bool {
+        super::networks(member).iter().all(|own| self.cluster.iter().any(|network| network.contains(own)))
+    }
+
     /// For the local node in `slot`. It takes in nodes that have yet to join, and not the host or the hub.
     pub fn local(addressing: &Addressing, slot: u32, has_cloud: bool) -> Self {
         let slots = addressing.slots().min(if has_cloud { MOST_BESIDE_BALANCERS } else { u32::MAX });
@@ -51,7 +56,8 @@ pub fn closed_firewall(scope: &Scope, engine: Engine) -> String {
     table(scope, &[marking, sending(scope, engine), receiving(scope, engine)])
 }
 
-fn removal() -> String {
+/// Takes all rules away, whatever they were.
+pub fn removal() -> String {
     format!("add table {TABLE}\ndelete table {TABLE}\n")
 }
 

@@ -156,3 +156,12 @@ fn a_request_is_this_signers_alone_until_it_is_answered() {
     assert!(!is_open(&with(json!({ "certificate": "eA==" }))));
     assert_eq!(crate::certificates::Csr::read(with(json!({}))), None);
 }
+
+#[test]
+fn a_local_scope_holds_no_member_that_claims_the_hubs_address() {
+    let [machines, pods, services] = ["10.208.7.0/24", "10.128.0.0/14", "172.30.0.0/16"].map(|it| it.parse().unwrap());
+    let addressing = crate::addressing::Addressing { machines, pods, host_prefix: 23, services, ipv6_nodes: false };
+    let holds = |address, pods| Scope::local(&addressing, 0, false).holds(&Member { name: "n".into(), address, pods });
+    assert!(holds(addressing.node(1), addressing.pods_of(1)));
+    assert!(!holds(addressing.hub(), addressing.pods_of(1)) && !holds(addressing.node(1), machines));
+}

@@ -48,10 +48,11 @@ struct Follower<'a> {
     /// The last directive that was good. While there is none, the datapath stays as the node's boot left it.
     held: Option<Directive>,
     must_read: bool,
+    is_unreadable: bool,
     last_warning: String,
 }
 
-/// Keeps `datapath` as the directive has it, for ever. Where IPsec has never been on, it is never called.
+/// Keeps `datapath` as the directive has it, for ever.
 pub async fn follow(client: Client, node_name: &str, mut datapath: impl Datapath) {
     let mut directives = news(Api::<PartialObjectMeta<ConfigMap>>::namespaced(client.clone(), NAMESPACE), CONFIG_MAP);
     let mut own_changes = None;
@@ -62,6 +63,7 @@ pub async fn follow(client: Client, node_name: &str, mut datapath: impl Datapath
         own: None,
         held: None,
         must_read: true,
+        is_unreadable: false,
         last_warning: String::new(),
     };
     let mut brisk = BRISK;
@@ -113,9 +115,16 @@ impl Follower<'_> {
                 lacks_tunnels = mesh.earlier.iter().chain(&mesh.later).any(|peer| !tunnels.contains(&peer.name));
             }
             let before = self.own.as_ref().and_then(|own| own.evidence.as_ref());
-            let evidence = Evidence::after(&directive.head, &wanted, &outcome, before);
+            // Its problem holds the way up. The way down needs no tunnels.
+            let steered =
+                datapath.has_steered(&wanted).then(|| Evidence::of_member(&directive.head, std::iter::empty()));
+            let evidence = Evidence::after(&directive.head, &wanted, &outcome, steered.as_ref().or(before));
             let reported = patiently(self.report(evidence)).await;
             failure = outcome.err().or(failure).or(reported.err().map(|error| format!("cannot report: {error}")));
+        } else if !self.must_read && !self.is_unreadable && self.own.as_ref().is_some_and(|own| own.evidence.is_none())
+        {
+            // A new local node boots closed, and this cluster has never had IPsec.
+            failure = datapath.apply(&Wanted::Off).await.err();
         }
         let has_failed = failure.is_some();
         self.warn(failure);
@@ -130,7 +139,9 @@ impl Follower<'_> {
     async fn read(&mut self) -> Result<(), ApiError> {
         let own = self.nodes.get_opt(self.name).await?.as_ref().map(Own::of);
         let stored = self.directives.get_opt(CONFIG_MAP).await?;
-        match stored.map(|stored| Directive::read(&stored.data.unwrap_or_default())) {
+        let stored = stored.map(|stored| Directive::read(&stored.data.unwrap_or_default()));
+        self.is_unreadable = matches!(stored, Some(Err(_)));
+        match stored {
             Some(Ok(directive)) if directive.supersedes(self.held.as_ref()) => self.held = Some(directive),
             Some(Err(why)) => tracing::warn!("IPsec stays as it is, since ConfigMap {NAMESPACE}/{CONFIG_MAP} {why}"),
             _ => {}

@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use garboard_cluster::Client;
-use garboard_host::{esp, files};
+use garboard_host::{FileError, esp, files};
 use garboard_machines::ipsec::wanted::{Member, Mesh, Phase, Tunnels, Wanted};
-use garboard_machines::tunnel::{self, Credentials, Engine, Record, Scope};
+use garboard_machines::tunnel::{self, Credentials, Engine, Record, Scope, UnreadableRecord};
 use tokio::time::{Instant, sleep};
 
 use self::daemon::Daemon;
@@ -32,6 +32,12 @@ const HANDSHAKE: Duration = Duration::from_millis(500);
 /// Whether IPsec has been on for the node under `root`, and has not been switched off since. In doubt, it has.
 pub(crate) fn is_on(root: &Path) -> bool {
     root.join(RECORD).try_exists().unwrap_or(true)
+}
+
+/// Has a new node under `root` boot closed until its agent has learnt that IPsec is off.
+pub(crate) fn begin_closed(root: &Path) -> Result<(), FileError> {
+    files::create_folder(&root.join(FOLDER))?;
+    files::write_durably(&root.join(RECORD), Record::default().text().as_bytes())
 }
 
 /// The datapath of a real node. It acts on the network namespace of this process.
@@ -66,7 +72,10 @@ impl StrongSwan {
     fn record(&self) -> Result<Option<Record>, String> {
         let path = self.root.join(RECORD);
         match files::read(&path, 16 << 20) {
-            Ok(text) => Record::read(&text).map(Some).map_err(|why| format!("cannot use {}: {why}", path.display())),
+            Ok(text) => match Record::read(&text) {
+                Err(UnreadableRecord::Damaged(_)) => Ok(None),
+                read => read.map(Some).map_err(|why| format!("cannot use {}: {why}", path.display())),
+            },
             Err(error) if error.is_not_found() => Ok(None),
             Err(error) => Err(error.to_string()),
         }
@@ -94,6 +103,15 @@ impl StrongSwan {
         (members, everybody)
     }
 
+    /// A kubelet states its own address, and one that named the API server's would cut its peers off from that.
+    fn without_strangers(&self, wanted: &Wanted) -> Wanted {
+        let mut wanted = wanted.clone();
+        if let (Wanted::On(mesh), Some(scope)) = (&mut wanted, crate::machine::encryption::scope(&self.root)) {
+            [&mut mesh.earlier, &mut mesh.later].into_iter().for_each(|peers| peers.retain(|peer| scope.holds(peer)));
+        }
+        wanted
+    }
+
     /// Tunnels that stand stay in use: they leak nothing, and the agent may only have been restarted.
     async fn close(&mut self) -> Result<(), String> {
         let nft = installation::nft(&self.root)?;
@@ -103,9 +121,10 @@ impl StrongSwan {
     }
 
     async fn switch_off(&mut self) -> Result<(), String> {
-        if let Some(record) = self.record()? {
-            let (nft, (members, everybody)) = (installation::nft(&self.root)?, self.scopes(&record));
-            steering::filter(&nft, &tunnel::firewall(Phase::Off, &members, &everybody, self.engine()?)).await?;
+        if is_on(&self.root) {
+            // One of a newer format is not for this Garboard to remove.
+            self.record()?;
+            steering::filter(&installation::nft(&self.root)?, &tunnel::removal()).await?;
             steering::send_clear().await?;
             self.daemon.stop().await?;
             files::remove(&self.root.join(FOLDER)).map_err(|error| error.to_string())?;
@@ -166,6 +185,7 @@ impl StrongSwan {
 
 impl Datapath for StrongSwan {
     async fn apply(&mut self, wanted: &Wanted) -> Result<Tunnels, String> {
+        let wanted = &self.without_strangers(wanted);
         let has_died = self.loaded.is_some() && !self.daemon.is_running();
         if has_died {
             tracing::warn!("strongSwan has ended");
@@ -185,5 +205,9 @@ impl Datapath for StrongSwan {
             Wanted::On(mesh) => self.keep_tunnels(mesh).await,
             Wanted::Closed | Wanted::Off => Ok(Tunnels::new()),
         }
+    }
+
+    fn has_steered(&self, wanted: &Wanted) -> bool {
+        self.steered.as_ref().is_some_and(|(last, _)| *last == self.without_strangers(wanted))
     }
 }

@@ -9,8 +9,12 @@ use garboard_machines::tunnel::{self, Engine, Scope};
 use super::{Description, paths};
 use crate::ipsec::strongswan;
 
-/// Keeps the pods of a node that has had tunnels from sending in clear before its agent has set them up again.
+/// Keeps the pods of a node that is new, or has had tunnels, from sending in clear before its agent has read the phase.
 pub(super) async fn close_if_on(description: &Description) -> io::Result<()> {
+    let is_first_boot = !Path::new(paths::ADDRESSES).exists();
+    if is_first_boot {
+        strongswan::begin_closed(Path::new("/")).map_err(io::Error::other)?;
+    }
     if strongswan::is_on(Path::new("/")) {
         let rules = tunnel::closed_firewall(&scope_of(description), Engine::Userland);
         process::run(Path::new("nft"), &["--file", "-"], &rules).await?;

@@ -6,9 +6,8 @@ use garboard_api::machine_config::{MachineConfig, MachineConfigPool, MachineConf
 use garboard_cluster::Client;
 use garboard_cluster::cache::{Cache, Key, Touches, changes};
 use garboard_cluster::watch::Config;
-use garboard_machines::ipsec::{self, CONFIG_MAP, EXTENSION, HOST_PART, NAMESPACE, Node, Plan, Snapshot};
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::core::{ObjectMeta, PartialObjectMeta};
+use garboard_machines::ipsec::{self, EXTENSION, HOST_PART, Node, Plan, Snapshot};
+use kube::core::ObjectMeta;
 use kube::{Api, ResourceExt};
 
 #[derive(Default)]
@@ -21,31 +20,28 @@ pub(super) struct Fleet {
     held: Cache<Held>,
     /// The resource versions of the configs with the extension. These are large, and safety never needs them fresh.
     configs: Cache<BTreeMap<Key, String>>,
-    /// Only says when to read the directive.
-    directive: Cache<()>,
 }
 
 /// Tells when any of a fleet's caches changes.
-pub(super) struct Changes([Touches; 3]);
+pub(super) struct Changes([Touches; 2]);
 
 impl Changes {
     pub(super) async fn next(&mut self) {
-        let [held, configs, directive] = &mut self.0;
+        let [held, configs] = &mut self.0;
         tokio::select! {
             _ = held.next() => {}
             _ = configs.next() => {}
-            _ = directive.next() => {}
         }
     }
 }
 
 impl Fleet {
     pub(super) fn new() -> Self {
-        Self { held: Cache::new(2), configs: Cache::new(1), directive: Cache::new(1) }
+        Self { held: Cache::new(2), configs: Cache::new(1) }
     }
 
     pub(super) fn subscribe(&self) -> Changes {
-        Changes([self.held.subscribe(), self.configs.subscribe(), self.directive.subscribe()])
+        Changes([self.held.subscribe(), self.configs.subscribe()])
     }
 
     pub(super) async fn follow(&self, client: &Client) {
@@ -55,15 +51,10 @@ impl Fleet {
             config.resource_version().filter(|_| config.spec.extensions.iter().any(|name| name == EXTENSION))
         };
         let configs = || changes(Api::all(client.clone()), Config::default(), with_extension);
-        let directive = || {
-            let api = Api::<PartialObjectMeta<ConfigMap>>::namespaced(client.clone(), NAMESPACE);
-            changes(api, Config::default().fields(&format!("metadata.name={CONFIG_MAP}")), |_| Some(()))
-        };
         tokio::join!(
             self.held.feed(nodes, |change, held| change.apply(&mut held.nodes)),
             self.held.feed(pools, |change, held| change.apply(&mut held.pools)),
             self.configs.feed(configs, |change, configs| change.apply(configs)),
-            self.directive.feed(directive, |_, ()| true),
         );
     }
 

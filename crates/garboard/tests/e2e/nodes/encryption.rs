@@ -71,11 +71,18 @@ fn encryption_goes_on_and_off_without_a_loss_and_never_falls_back_to_clear() {
     kill(daemon);
     kill(nodes[2]);
     until(|| !is_alive(daemon) && !is_alive(nodes[2]));
-    // From before the node has a kubelet or an agent.
-    let booted = || cluster.pids().get(NODES[2]).copied().filter(|node| process(*node, "machine-services").is_some());
-    let rebooted = eventually(booted, Option::is_some).unwrap();
-    Pings::start(cluster, rebooted, &addresses[1], 100).await_answers();
+    // From before a node has a kubelet or an agent.
+    let reach_from = |name: &str| {
+        let booted = || cluster.pids().get(name).copied().filter(|node| process(*node, "machine-services").is_some());
+        Pings::start(cluster, eventually(booted, Option::is_some).unwrap(), &addresses[1], 100).await_answers();
+    };
+    reach_from(NODES[2]);
     pings[0].await_answers();
+    std::thread::scope(|scope| {
+        scope.spawn(|| cluster.garboard(&["node", "add"]).run().ok());
+        reach_from("node-4");
+    });
+    cluster.await_object("node node-4", |node| !node["spec"].to_string().contains("ipsec-pending"));
     capture.assert_all_encrypted();
 }
 

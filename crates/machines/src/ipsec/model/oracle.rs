@@ -21,6 +21,8 @@ pub enum Planner {
     Real,
     /// The real one, shown only the nodes of `master` and `worker`.
     OnlyBuiltInPools,
+    /// The real one, never given a fresh list.
+    TrustsItsCache,
 }
 
 /// What a node does with a directive.
@@ -126,8 +128,8 @@ impl Oracle {
             taints,
             directive: plan.directive.map(|directive| memory.directives.id(directive)),
         };
-        memory.plans.insert(*view, (writes, plan.needs_fresh_list));
-        (writes, plan.needs_fresh_list)
+        let needs_fresh_list = plan.needs_fresh_list && self.planner != Planner::TrustsItsCache;
+        *memory.plans.entry(*view).or_insert((writes, needs_fresh_list))
     }
 
     fn cluster(&self, view: &View, memory: &Memory) -> Cluster {

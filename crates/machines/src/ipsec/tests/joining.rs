@@ -19,9 +19,18 @@ fn a_joiner_is_closed_and_tainted_until_it_has_caught_up_and_no_other_node_write
     assert_eq!((mesh.phase, mesh.earlier.len(), mesh.later.len()), (Phase::RefuseClear, 30, 0));
     let head = cluster.directive.clone().unwrap().head;
     cluster.nodes[30].evidence = Some(Evidence::of_member(&head, ["worker-7"].into_iter()));
-    assert_eq!(cluster.pass().taints, []);
+    let plan = cluster.pass();
+    assert_eq!(plan.taints, []);
+    assert_says(&plan.report, "TunnelsMissing", &["(worker-7): a joining node gets no tunnel"]);
     assert_eq!(cluster.follow(), 1);
     assert_eq!(cluster.pass().taints, [("workload-30".into(), "uid-30".into(), false)]);
+}
+
+#[test]
+fn full_is_not_reported_beside_a_node_that_is_failing() {
+    let mut cluster = Cluster::at_full(&[("worker", 2)]);
+    cluster.nodes[1].evidence.as_mut().unwrap().problem = Some("no nft".into());
+    assert_eq!(cluster.pass().report.record.in_effect, None);
 }
 
 #[test]

@@ -10,6 +10,7 @@ pub enum Fault {
     AgentCrash,
     ControllerCrash,
     StaleCache,
+    CacheLacksNode,
     DirectiveDeleted,
     NetworkDeleted,
     HostPartDeleted,
@@ -24,6 +25,7 @@ impl Fault {
         Self::AgentCrash,
         Self::ControllerCrash,
         Self::StaleCache,
+        Self::CacheLacksNode,
         Self::DirectiveDeleted,
         Self::NetworkDeleted,
         Self::HostPartDeleted,
@@ -85,7 +87,10 @@ impl World {
             events.extend([Mode::Disabled, Mode::External, Mode::Full].map(Event::Ask));
         }
         for fault in faults.iter().filter(|_| self.budget.faults > 0) {
-            let is_local = matches!(fault, Fault::Pause | Fault::Unreachable | Fault::Reboot | Fault::AgentCrash);
+            let is_local = matches!(
+                fault,
+                Fault::Pause | Fault::Unreachable | Fault::Reboot | Fault::AgentCrash | Fault::CacheLacksNode
+            );
             events.extend((0..if is_local { MACHINES } else { 1 }).map(|index| Event::Suffer(*fault, index)));
         }
     }
@@ -201,6 +206,11 @@ impl World {
             }
             Fault::AgentCrash => (self.machines[index].held, self.machines[index].agent) = (None, Agent::Idle),
             Fault::ControllerCrash => (self.writes, self.cache) = (None, None),
+            Fault::CacheLacksNode => {
+                let mut entries = self.api.entries;
+                entries[index].take()?;
+                self.cache = Some(entries);
+            }
             Fault::StaleCache => self.cache = self.cache.or(Some(self.api.entries)),
             Fault::DirectiveDeleted => {
                 self.api.directive.take()?;
