@@ -105,7 +105,7 @@ fn a_planner_that_sees_only_master_and_worker_fails() {
 #[test]
 fn a_cache_may_lack_a_member_and_a_planner_that_trusts_it_fails() {
     let faults = &[Fault::CacheLacksNode];
-    check(2, 0, 0, 1, faults);
+    check(2, 0, 1, 1, faults);
     let budget = Budget { founders: 2, joins: 0, mode_changes: 0, faults: 1 };
     let model = Rollout { oracle: Oracle::new(Planner::TrustsItsCache), budget, faults };
     let checker = model.checker().finish_when(HasDiscoveries::AllOf([COMPATIBLE].into())).spawn_bfs().join();
