@@ -39,6 +39,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         config::network_crd(),
         crd::<config::Proxy>(),
         crd::<hypershift::HostedCluster>(),
+        crd::<hypershift::HostedControlPlane>(),
         crd::<hypershift::NodePool>(),
         crd::<machine_config::MachineConfig>(),
         crd::<machine_config::MachineConfigNode>(),

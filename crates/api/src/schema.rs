@@ -106,6 +106,11 @@ pub(crate) fn at(pointer: &'static str, mut constraint: impl Transform) -> impl 
     }
 }
 
+/// Describes a field that has no Rust type, and is read from `extra` if at all.
+pub(crate) fn untyped(name: &'static str, described: Value) -> impl Transform {
+    move |schema: &mut Schema| schema.ensure_object().entry("properties").or_insert(json!({}))[name] = described.clone()
+}
+
 /// Applies a constraint to the items of a list.
 pub(crate) fn each(constraint: impl Transform) -> impl Transform {
     at("/items", constraint)

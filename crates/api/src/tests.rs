@@ -61,6 +61,7 @@ fn names_scopes_and_subresources() {
             "networks.config.openshift.io Cluster",
             "proxies.config.openshift.io Cluster /status",
             "hostedclusters.hypershift.openshift.io Namespaced hc hcs /status",
+            "hostedcontrolplanes.hypershift.openshift.io Namespaced hcp hcps /status",
             "nodepools.hypershift.openshift.io Namespaced np nps /status /scale",
             "machineconfigs.machineconfiguration.openshift.io Cluster mc",
             "machineconfignodes.machineconfiguration.openshift.io Cluster /status",

@@ -3,11 +3,11 @@ use kube::CustomResource;
 use schemars::transform::Transform;
 use serde_json::json;
 
-use super::{HostedDns, HostedNetworking, ServicePublishing, label_key, pause};
+use super::{HostedDns, HostedNetworking, ServicePublishing, label_key, pause, stored};
 use crate::config::{Release, UpdateHistory};
 use crate::schema::{
     LABEL, both, default, dns_name, each, exactly_when, immutable, items, keyed_by, length, one_of, pattern, require,
-    rule, stays,
+    rule, stays, untyped,
 };
 use crate::{Extra, NameReference};
 
@@ -41,6 +41,7 @@ objects! {
     #[kube(printcolumn(name = "DP Progress", type_ = "string", priority = 1,
         json_path = ".status.version.history[0].state"))]
     #[schema(require("services"), stays("clusterID"), stays("infraID"))]
+    #[schema(stored::monitoring(), stored::operator_configuration())]
     #[schema(rule("size(self.services) > 3 || self.platform.type == 'IBMCloud'",
         "services must cover APIServer, OAuthServer, Konnectivity and Ignition"))]
     pub struct HostedClusterSpec {
@@ -145,6 +146,10 @@ objects! {
 
     /// An etcd that runs with the control plane.
     #[derive(Default)]
+    #[schema(untyped("shared", json!({
+        "type": "boolean", "description": "Garboard only: use a prefix in the etcd that guests share.",
+    })))]
+    #[schema(rule("self.?shared.orValue(false) == oldSelf.?shared.orValue(false)", "shared cannot be changed"))]
     pub struct ManagedEtcd {
         /// Where its data is.
         pub storage: EtcdStorage,

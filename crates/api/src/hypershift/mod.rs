@@ -1,9 +1,12 @@
 //! `hypershift.openshift.io/v1beta1`: clusters whose control planes run as pods of this one.
 
+mod control_plane;
 mod hosted_cluster;
 mod networking;
 mod node_pool;
+mod stored;
 
+pub use control_plane::*;
 pub use hosted_cluster::*;
 pub use networking::*;
 pub use node_pool::*;
