@@ -7,6 +7,7 @@ pub mod cloud;
 pub mod config;
 pub mod ipsec;
 pub mod local;
+pub mod network_policy;
 pub mod pools;
 pub mod protocol;
 pub mod selector;
