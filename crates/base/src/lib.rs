@@ -27,8 +27,28 @@ pub const CONTROLLERS: &[&str] = &[BASE, scc::CONTROLLER, annotator::CONTROLLER,
 
 /// Runs the process until it is ended. Its webhooks answer only the `callers`.
 pub async fn run(component: &Component, credentials: &Credentials, callers: ClientTrust) -> Result<(), RunError> {
-    let (client, address) = (credentials.client(BASE).await?, component.serve_address);
-    let server = Server::new(client.clone(), &component.namespace, "base-authority", vec![address.ip().to_string()])
+    let address = component.serve_address;
+    run_as(component, credentials, callers, (&address.ip().to_string(), &address.to_string())).await
+}
+
+/// The same, behind a Service: the API server calls it by the name `host`.
+pub async fn run_behind(
+    host: &str,
+    component: &Component,
+    credentials: &Credentials,
+    callers: ClientTrust,
+) -> Result<(), RunError> {
+    run_as(component, credentials, callers, (host, &format!("{host}:{}", component.serve_address.port()))).await
+}
+
+async fn run_as(
+    component: &Component,
+    credentials: &Credentials,
+    callers: ClientTrust,
+    (host, address): (&str, &str),
+) -> Result<(), RunError> {
+    let client = credentials.client(BASE).await?;
+    let server = Server::new(client.clone(), &component.namespace, "base-authority", vec![host.into()])
         .asking_for_certificates();
     let namespaces = Arc::new(Namespaces::new(1));
     let admission = Admission::new(credentials.client(scc::CONTROLLER).await?, namespaces.clone());
@@ -54,7 +74,7 @@ pub async fn run(component: &Component, credentials: &Credentials, callers: Clie
     };
     tokio::select! {
         () = follow => Ok(()),
-        served = server.serve(address, router, synced) => served,
+        served = server.serve(component.serve_address, router, synced) => served,
         ran = component.run(Name::Base, client.clone(), server.listening(), lead) => ran,
     }
 }

@@ -18,7 +18,6 @@ mod store;
 mod tally;
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -74,7 +73,7 @@ impl Quotas {
     }
 
     /// Keeps every quota's status and the webhook configuration, for ever. `own_client` may write the latter.
-    pub(crate) async fn lead(self: &Arc<Self>, own_client: Client, address: SocketAddr, server: &Server) {
+    pub(crate) async fn lead(self: &Arc<Self>, own_client: Client, address: &str, server: &Server) {
         self.synced().await;
         let wanted = watch::Sender::new(None);
         tokio::select! {

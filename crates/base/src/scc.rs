@@ -3,7 +3,6 @@
 mod handlers;
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -75,7 +74,7 @@ impl Admission {
 /// Keeps both webhook configurations, for ever. `in_force` says for each whether it is.
 pub(crate) async fn keep_configurations(
     client: &Client,
-    address: SocketAddr,
+    address: &str,
     server: &Server,
     in_force: &watch::Sender<[bool; 2]>,
 ) {

@@ -1,6 +1,5 @@
 //! The admission protocol: what the API server sends, what it gets back, and how it is told to call.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, DefaultBodyLimit, State};
@@ -124,7 +123,7 @@ pub(crate) fn rule(operations: &[&str], group: &str, resources: &[&str]) -> Valu
 
 impl Hook {
     /// The entry, with every default spelt out, for a server at `address` that `authority` vouches for.
-    pub(crate) fn entry(&self, address: SocketAddr, authority: &str) -> Value {
+    pub(crate) fn entry(&self, address: &str, authority: &str) -> Value {
         let exemptions =
             [("kubernetes.io/metadata.name", &EXEMPT_NAMES[..]), RUN_LEVEL].into_iter().chain(self.exemption);
         let exemptions: Value =

@@ -30,12 +30,16 @@ pub enum Step {
 
 /// Decides the next step for `wanted`.
 pub fn next(wanted: &Object, live: Option<&Value>) -> Step {
+    next_for(wanted.body(), live)
+}
+
+/// The same, for the `body` of any object.
+pub fn next_for(body: &Value, live: Option<&Value>) -> Step {
     let Some(live) = live else { return Step::Create };
     if !live["metadata"]["deletionTimestamp"].is_null() {
         return Step::Wait;
     }
-    let body = wanted.body();
-    let is_workload = [Kind::DEPLOYMENT, Kind::DAEMON_SET].contains(&wanted.kind());
+    let is_workload = body["apiVersion"] == "apps/v1";
     let is_reselected = is_workload && live["spec"]["selector"] != body["spec"]["selector"];
     if is_reselected || live["immutable"] == true || live["roleRef"] != body["roleRef"] {
         return Step::Delete;
@@ -44,7 +48,7 @@ pub fn next(wanted: &Object, live: Option<&Value>) -> Step {
     for (key, value) in body["metadata"]["labels"].as_object().into_iter().flatten() {
         metadata["labels"][key] = value.clone();
     }
-    if metadata == live["metadata"] && receipt(wanted, live).is_none() {
+    if metadata == live["metadata"] && receipt_for(body, live).is_none() {
         return Step::Rest;
     }
     let mut object = restarted_like(body, live);
@@ -56,7 +60,12 @@ pub fn next(wanted: &Object, live: Option<&Value>) -> Step {
 ///
 /// It needs no precondition: what it says stays true whoever writes in between.
 pub fn receipt(wanted: &Object, stored: &Value) -> Option<Value> {
-    let (asked, kept) = (content(&restarted_like(wanted.body(), stored)), content(stored));
+    receipt_for(wanted.body(), stored)
+}
+
+/// The same, for the `body` of any object.
+pub fn receipt_for(body: &Value, stored: &Value) -> Option<Value> {
+    let (asked, kept) = (content(&restarted_like(body, stored)), content(stored));
     let settled = digest(&json!([asked, kept]));
     (asked != kept && stored["metadata"]["annotations"][SETTLED] != settled)
         .then(|| json!({ "metadata": { "annotations": { SETTLED: settled } } }))

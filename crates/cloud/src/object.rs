@@ -139,12 +139,13 @@ pub(crate) fn mark(name: &str) -> String {
     digest(&name.into()).chars().take(16).collect()
 }
 
-pub(crate) fn digest(value: &Value) -> String {
+/// SHA-256 of the JSON, in hex.
+pub fn digest(value: &Value) -> String {
     hex::encode(Sha256::digest(value.to_string()))
 }
 
 /// The API server stores no null and no empty list.
-fn without_blanks(value: Value) -> Value {
+pub fn without_blanks(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(without_blanks).collect(),
         Value::Object(fields) => fields

@@ -31,6 +31,11 @@ impl Provider {
     pub fn of(infrastructure: &Infrastructure) -> Option<&'static Self> {
         platforms::of(infrastructure).map(|platform| &platform.provider)
     }
+
+    /// The provider of a platform's type. That of `External` is the local cloud.
+    pub fn of_type(type_: &str) -> Option<&'static Self> {
+        platforms::ALL.iter().map(|platform| &platform.provider).find(|provider| provider.platform == type_)
+    }
 }
 
 /// What a controller's configuration depends on.

@@ -17,14 +17,23 @@ pub struct ConnectError {
 
 /// A client for the current context of the kubeconfig at `path`, and of no other.
 pub async fn connect(path: &Path) -> Result<Client, ConnectError> {
-    let fault = |cause: &dyn std::fmt::Display| ConnectError { path: path.into(), cause: cause.to_string() };
-    let kubeconfig = Kubeconfig::read_from(path).map_err(|error| fault(&error))?;
-    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+    connect_to_context(&[path.into()], None).await
+}
+
+/// The same, for several files merged as `kubectl` does, and for the `context` of that name if one is given.
+pub(crate) async fn connect_to_context(paths: &[PathBuf], context: Option<String>) -> Result<Client, ConnectError> {
+    let path = PathBuf::from(std::env::join_paths(paths).unwrap_or_default());
+    let fault = |cause: &dyn std::fmt::Display| ConnectError { path: path.clone(), cause: cause.to_string() };
+    let kubeconfig = paths.iter().try_fold(Kubeconfig::default(), |all, path| all.merge(Kubeconfig::read_from(path)?));
+    let kubeconfig = kubeconfig.map_err(|error| fault(&error))?;
+    let names_proxy = kubeconfig.clusters.iter().filter_map(|it| it.cluster.as_ref()).any(|it| it.proxy_url.is_some());
+    let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
+    let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
     let mut config = config.map_err(|error| fault(&error))?;
     let is_local =
         |host: &str| matches!(host, "127.0.0.1" | "localhost" | "[::1]") || host.ends_with(".garboard.internal");
-    if config.cluster_url.host().is_some_and(is_local) {
-        // HTTPS_PROXY is picked up whatever the address, and no proxy can reach a local cluster.
+    if !names_proxy || config.cluster_url.host().is_some_and(is_local) {
+        // HTTPS_PROXY is picked up whatever the address, and no proxy can reach a local cluster or its guests.
         config.proxy_url = None;
     }
     config.connect_timeout = Some(Duration::from_secs(5));

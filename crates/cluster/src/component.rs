@@ -130,6 +130,13 @@ impl Component {
         }
     }
 
+    /// Lets the next replica lead at once. Call it only after [`run`](Self::run) has been dropped.
+    pub async fn resign(&self, name: Name, client: Client) {
+        let election = Election::new(client, &self.namespace, name.operator());
+        // Should this fail, the lease expires.
+        drop(tokio::time::timeout(std::time::Duration::from_secs(2), election.resign(&self.holder)).await);
+    }
+
     /// A dead process cannot take back its Available, so its peer does.
     async fn watch_over(&self, peer: Name, client: &Client) {
         let election = Election::new(client.clone(), &self.namespace, peer.operator());

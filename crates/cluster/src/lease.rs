@@ -94,6 +94,15 @@ impl Election {
         }
     }
 
+    /// Gives the lease up if it is `holder`'s, who must have stopped working.
+    pub(crate) async fn resign(&self, holder: &str) -> Result<(), ApiError> {
+        let mut lease = self.api.get(&self.name).await?;
+        if lease.spec.get_or_insert_default().holder_identity.take_if(|current| current == holder).is_some() {
+            self.api.replace(&self.name, &PostParams::default(), &lease).await?;
+        }
+        Ok(())
+    }
+
     async fn claim(&self, holder: &str, sighting: &mut Sighting) -> Result<bool, ApiError> {
         let live = self.api.get_opt(&self.name).await?;
         let (exists, has_expired) = (live.is_some(), sighting.has_expired(live.as_ref(), Instant::now()));

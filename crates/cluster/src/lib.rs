@@ -11,6 +11,7 @@ mod objects;
 mod operator;
 pub mod rbac;
 mod serving;
+mod sides;
 pub mod watch;
 
 pub use backoff::Backoff;
@@ -21,4 +22,5 @@ pub use keep::{keep, keep_in};
 pub use kube::Client;
 pub use objects::{Kind, Location, Objects};
 pub use operator::Health;
-pub use serving::{ClientTrust, Peer, Server, serve_mutual};
+pub use serving::{ClientTrust, Peer, Server, serve_mutual, serve_tls};
+pub use sides::{Guest, Management};

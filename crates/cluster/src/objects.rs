@@ -16,6 +16,7 @@ use crate::ApiError;
 
 /// A little more than the API server allows itself.
 const TIMEOUT: Duration = Duration::from_secs(70);
+const MERGE: &str = "application/merge-patch+json";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
 
 /// A kind that the API server serves.
@@ -121,6 +122,18 @@ impl Objects {
         self.send(Method::PUT, &format!("{}/status", at.object), Some(object)).await
     }
 
+    /// Applies a merge patch.
+    pub async fn merge(&self, at: &Location, patch: &Value) -> Result<Value, ApiError> {
+        self.send_as(MERGE, Method::PATCH, &at.object, Some(patch)).await
+    }
+
+    /// The objects of the collection that `at` is in which match the selector `labels`. Built-in kinds omit their `kind`.
+    pub async fn list(&self, at: &Location, labels: &str) -> Result<Vec<Value>, ApiError> {
+        let path = format!("{}?labelSelector={}", at.collection, utf8_percent_encode(labels, ESCAPED));
+        let mut list: Value = self.send(Method::GET, &path, None).await?;
+        Ok(list["items"].as_array_mut().map(std::mem::take).unwrap_or_default())
+    }
+
     /// Asks for the object with this UID to be deleted.
     pub async fn delete(&self, at: &Location, uid: &Value) -> Result<(), ApiError> {
         let options = json!({ "preconditions": { "uid": uid }, "propagationPolicy": "Background" });
@@ -139,6 +152,16 @@ impl Objects {
 
     async fn send<T: DeserializeOwned>(&self, method: Method, path: &str, body: Option<&Value>) -> Result<T, ApiError> {
         let content_type = if method == Method::PATCH { "application/apply-patch+yaml" } else { "application/json" };
+        self.send_as(content_type, method, path, body).await
+    }
+
+    async fn send_as<T: DeserializeOwned>(
+        &self,
+        content_type: &str,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<T, ApiError> {
         let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
         let request = request.body(body.map(Value::to_string).unwrap_or_default().into_bytes());
         let reply = tokio::time::timeout(TIMEOUT, self.client.request(request.map_err(kube::Error::HttpError)?)).await;

@@ -33,7 +33,7 @@ use tokio_rustls::server::TlsStream;
 
 use self::clients::KeyHolders;
 pub use self::clients::{ClientTrust, Peer};
-pub use self::mutual::serve_mutual;
+pub use self::mutual::{serve_mutual, serve_tls};
 use crate::{ApiError, Backoff, RunError, watch};
 
 const RENEWAL_CHECK: Duration = Duration::from_secs(3600);

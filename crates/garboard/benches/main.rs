@@ -4,8 +4,10 @@ mod apply;
 mod bare;
 mod certificates;
 mod common;
+mod hosted;
 mod ipsec;
 mod load;
+mod memory;
 mod nodes;
 mod policy;
 mod pools;
@@ -18,7 +20,7 @@ use anyhow::{Context, Result, ensure};
 
 type Benchmark = fn() -> Result<()>;
 
-const ALL: [(&str, Benchmark); 8] = [
+const ALL: [(&str, Benchmark); 9] = [
     ("startup", startup::run),
     ("nodes", nodes::run),
     ("policy", policy::run),
@@ -27,6 +29,7 @@ const ALL: [(&str, Benchmark); 8] = [
     ("apply", apply::run),
     ("pools", pools::run),
     ("ipsec", ipsec::run),
+    ("hosted", hosted::run),
 ];
 
 fn main() -> Result<()> {

@@ -1,6 +1,5 @@
 //! From `garboard up` to a developer's running pod, beside bare etcd and kube-apiserver; and that cluster's memory.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -12,13 +11,9 @@ use serde_json::Value;
 
 use crate::bare;
 use crate::common::{garboard, median};
+use crate::memory::{Memory, SETTLING, add_memory};
 
 const ROUNDS: usize = 5;
-/// Before memory is read.
-const SETTLING: Duration = Duration::from_secs(10);
-
-/// MiB by program: resident, and with shared pages divided among those who share them.
-type Memory = BTreeMap<String, [f64; 2]>;
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run() -> Result<()> {
@@ -73,24 +68,4 @@ fn measure(dir: &Path) -> Result<(Duration, Duration, Memory)> {
     let mut memory = Memory::new();
     add_memory(supervisor, &mut memory)?;
     Ok((up, pod, memory))
-}
-
-/// Adds a process and all its descendants, which for the supervisor is the whole cluster, pods included.
-fn add_memory(pid: u32, memory: &mut Memory) -> Result<()> {
-    let read = |file: &str| std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
-    let (sizes, program) = (read("smaps_rollup"), read("comm"));
-    let mib = |label: &str| {
-        sizes.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse::<f64>().ok())
-    };
-    let name = match program.trim() {
-        "garboard" => read("cmdline").split('\0').nth(2).unwrap_or_default().into(),
-        other => other.to_owned(),
-    };
-    for name in [name, "~ all".into()] {
-        let sums = memory.entry(name).or_default();
-        sums.iter_mut().zip(["Rss:", "Pss:"]).for_each(|(sum, label)| *sum += mib(label).unwrap_or_default() / 1024.0);
-    }
-    let threads = garboard_host::files::names(Path::new(&format!("/proc/{pid}/task"))).unwrap_or_default();
-    let children: String = threads.iter().map(|thread| read(&format!("task/{thread}/children"))).collect();
-    children.split_whitespace().try_for_each(|child| add_memory(child.parse()?, memory))
 }

@@ -3,6 +3,7 @@
 mod crds;
 mod down;
 mod env;
+mod hosted;
 mod image;
 mod logs;
 mod machine;
@@ -49,6 +50,9 @@ pub enum Command {
     /// Work with machine configuration, offline.
     #[command(subcommand)]
     Machine(machine::Machine),
+    /// Create, reach and destroy hosted clusters, whose control planes are pods.
+    #[command(subcommand)]
+    Hosted(hosted::Hosted),
     /// Run one of Garboard's processes. `up` does this for you.
     #[command(subcommand)]
     Run(run::Run),
@@ -69,6 +73,7 @@ impl Command {
             Self::Crds(command) => command.run()?,
             Self::Release(command) => command.run().await?,
             Self::Machine(command) => command.run()?,
+            Self::Hosted(command) => command.run().await?,
             Self::Run(command) => command.run().await?,
         }
         Ok(ExitCode::SUCCESS)

@@ -54,6 +54,44 @@ fn name(text: &str) -> Result<String, &'static str> {
     }
 }
 
+/// Which cluster a command is about, local or not.
+#[derive(Args)]
+pub struct AnyCluster {
+    #[command(flatten)]
+    local: Which,
+    /// The cluster's kubeconfig [default: $KUBECONFIG, the local cluster `default`, or ~/.kube/config].
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["name", "dir"])]
+    kubeconfig: Option<PathBuf>,
+    /// The context in it.
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+}
+
+impl AnyCluster {
+    /// The files to merge.
+    pub fn kubeconfigs(&self) -> Result<Vec<PathBuf>> {
+        if let Some(path) = &self.kubeconfig {
+            return Ok(vec![path.clone()]);
+        }
+        let (is_named, folder) = (!self.local.flag().is_empty(), self.local.folder()?);
+        let listed = Vec::from_iter(std::env::split_paths(&std::env::var_os("KUBECONFIG").unwrap_or_default()));
+        if !is_named && listed.iter().any(|path| !path.as_os_str().is_empty()) {
+            let present = Vec::from_iter(listed.iter().filter(|path| path.exists()).cloned());
+            return Ok(if present.is_empty() { listed } else { present });
+        }
+        let usual = home().map(|home| home.join(".kube/config")).filter(|path| !is_named && path.exists());
+        Ok(vec![folder.record().map(|_| folder.kubeconfig()).or_else(|error| usual.ok_or(error))?])
+    }
+
+    /// The flags that name this cluster in a further command, each with a space before it.
+    pub fn flags(&self) -> String {
+        let file =
+            self.kubeconfig.as_ref().map(|path| format!(" --kubeconfig {}", shell_word(&path.to_string_lossy())));
+        let context = self.context.as_ref().map(|name| format!(" --context {}", shell_word(name)));
+        [Some(self.local.flag()), file, context].into_iter().flatten().collect()
+    }
+}
+
 /// The folder of the named clusters.
 pub fn clusters() -> Result<PathBuf> {
     Ok(xdg("XDG_STATE_HOME", ".local/state")?.join("clusters"))

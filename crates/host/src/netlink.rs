@@ -81,6 +81,11 @@ impl Netlink {
         self.add_address(name, IpNet::new(address.into(), network.prefix_len()).map_err(io::Error::other)?).await
     }
 
+    /// Gives a link another hardware address.
+    pub async fn rebrand(&self, name: &str, hardware: [u8; 6]) -> io::Result<()> {
+        self.set(link(name).address(hardware.into())).await
+    }
+
     /// Gives a link an address, unless it has that.
     pub async fn add_address(&self, name: &str, address: IpNet) -> io::Result<()> {
         let request = self.0.address().add(self.index(name).await?, address.addr(), address.prefix_len());

@@ -63,3 +63,6 @@ pub trait Progress: Sync {
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
     tokio::task::spawn_blocking(work).await.map_err(|cause| Error::Interrupted { cause })
 }
+
+/// What takes and restores etcd's snapshots. They are looked for beside etcd, and nothing else needs them.
+pub const ETCD_TOOLS: [&str; 2] = ["etcdctl", "etcdutl"];

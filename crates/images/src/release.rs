@@ -23,6 +23,7 @@ mod tests;
 mod tree;
 
 pub use components::look_up;
+pub use entry::{parcel, unparcel};
 pub use error::{Error, Fault};
 pub use packed::Packed;
 pub use store::{Fetched, Store};

@@ -1,5 +1,6 @@
 //! HTTP clients, and small documents read through them: signatures and update graphs.
 
+use std::io::Write;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -59,6 +60,19 @@ impl Server {
         self.get(url, "application/json", limit).await
     }
 
+    /// Writes the document at the root to `file`, however long that takes while it does not stall.
+    pub async fn copy_to(&self, file: &mut impl Write) -> Result<(), Error> {
+        let failed = |error: &dyn std::error::Error| Error::Unreachable(root_cause(error));
+        let mut answer = self.client.get(self.root.clone()).send().await.map_err(|error| failed(&error))?;
+        if !answer.status().is_success() {
+            return Err(Error::Refused(answer.status()));
+        }
+        while let Some(piece) = answer.chunk().await.map_err(|error| failed(&error))? {
+            file.write_all(&piece).map_err(|error| failed(&error))?;
+        }
+        Ok(())
+    }
+
     async fn get(&self, url: Url, accept: &str, limit: usize) -> Result<Vec<u8>, Error> {
         let unreachable = |error: reqwest::Error| Error::Unreachable(root_cause(&error.without_url()));
         let request = self.client.get(url).header(header::ACCEPT, accept).timeout(WHOLE);
@@ -86,17 +100,22 @@ pub(crate) fn client(url: &str, connect: Duration, stall: Duration, trust: &Trus
         return Err("cannot set up TLS: this program installed no rustls provider".to_owned());
     }
     let unusable = |error: reqwest::Error| format!("cannot set up TLS: {} (see SSL_CERT_FILE)", root_cause(&error));
-    let builder = Client::builder()
-        .user_agent(concat!("garboard/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(connect)
-        .read_timeout(stall)
-        .tls_certs_merge(Certificate::from_pem_bundle(trust.pem().as_bytes()).map_err(unusable)?)
-        .redirect(redirect::Policy::custom(|attempt| match redirect_refusal(attempt.previous(), attempt.url()) {
-            Some(refusal) => attempt.error(refusal),
-            None => attempt.follow(),
-        }));
+    let authorities = Certificate::from_pem_bundle(trust.pem().as_bytes()).map_err(unusable)?;
+    let builder = || {
+        Client::builder()
+            .user_agent(concat!("garboard/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(connect)
+            .read_timeout(stall)
+            .redirect(redirect::Policy::custom(|attempt| match redirect_refusal(attempt.previous(), attempt.url()) {
+                Some(refusal) => attempt.error(refusal),
+                None => attempt.follow(),
+            }))
+    };
     // A proxy's loopback is not ours.
-    if is_loopback(url) { builder.no_proxy() } else { builder }.build().map_err(unusable)
+    let builder = || if is_loopback(url) { builder().no_proxy() } else { builder() };
+    // Garboard's own image has no system CAs, which plain HTTP can do without.
+    let plain = |error| if url.starts_with("http:") { builder().tls_certs_only([]).build() } else { Err(error) };
+    builder().tls_certs_merge(authorities).build().or_else(plain).map_err(unusable)
 }
 
 fn redirect_refusal(previous: &[Url], next: &Url) -> Option<&'static str> {

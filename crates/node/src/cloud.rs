@@ -5,14 +5,16 @@
 mod api;
 mod balancers;
 mod nodes;
+mod serving;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use garboard_cluster::cache::{Cache, Key, changes};
 use garboard_cluster::watch::Config;
-use garboard_cluster::{ApiError, Backoff, Client, ConnectError};
+use garboard_cluster::{ApiError, Backoff, Client, ConnectError, Guest};
 use garboard_machines::cloud::node::Node;
 use garboard_machines::cloud::service::{Service, Slice};
 use kube::Api;
@@ -21,11 +23,13 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use self::api::Cloud;
+pub use self::serving::Serving;
 use crate::events::Events;
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
 /// The instance API cannot be watched.
 const RESYNC: Duration = Duration::from_secs(30);
+const FEEDS: usize = 3;
 const LONGEST_PASS: Duration = Duration::from_secs(70);
 
 /// The controller cannot start, or one of its steps has failed.
@@ -55,15 +59,25 @@ struct World {
 struct Controller {
     client: Client,
     cloud: Cloud,
-    cache: Cache<World>,
+    cache: Arc<Cache<World>>,
     events: Events,
 }
 
 /// Serves the one cluster of `kubeconfig`, from the instance API of `cloud_config`, for ever.
 pub async fn run(kubeconfig: &Path, cloud_config: &Path) -> Result<(), Error> {
-    let (client, cloud) = (garboard_cluster::connect(kubeconfig).await?, Cloud::open(cloud_config)?);
+    control(&Guest::connect(kubeconfig).await?, cloud_config, Cache::new(FEEDS).into()).await
+}
+
+/// The same, with health and metrics over HTTPS.
+pub async fn run_serving(kubeconfig: &Path, cloud_config: &Path, serving: &Serving) -> Result<(), Error> {
+    let (cluster, cache) = (Guest::connect(kubeconfig).await?, Arc::new(Cache::new(FEEDS)));
+    tokio::try_join!(control(&cluster, cloud_config, cache.clone()), serving::serve(serving, cache)).map(drop)
+}
+
+async fn control(cluster: &Guest, cloud_config: &Path, cache: Arc<Cache<World>>) -> Result<(), Error> {
+    let (client, cloud) = (cluster.client(), Cloud::open(cloud_config)?);
     let events = Events::new(client.clone(), "garboard-cloud-controller-manager");
-    let controller = Controller { events, cache: Cache::new(3), client, cloud };
+    let controller = Controller { events, cache, client, cloud };
     let Controller { client, cache, .. } = &controller;
     tokio::join!(
         cache.feed(

@@ -3,6 +3,7 @@
 //! A key is made once and kept; only certificates are reissued. So a reissued authority still vouches for all that it
 //! signed, and nothing has to change in step.
 
+mod leaves;
 mod peers;
 
 use std::ops::Range;
@@ -15,6 +16,7 @@ use rcgen::{
 use x509_parser::certificate::X509Certificate;
 use x509_parser::pem::parse_x509_pem;
 
+pub use self::leaves::Term;
 pub use self::peers::certificates;
 
 const AUTHORITY_LIFE: SignedDuration = SignedDuration::from_hours(24 * 3650);
@@ -90,11 +92,15 @@ impl Authority {
     }
 
     /// A certificate for `key`: `existing` if that is from this authority and sound at `now`, or else a new one.
-    pub fn certify(&self, subject: &Subject, Key(key): &Key, existing: &str, now: Timestamp) -> Result<String, Error> {
-        if is_sound(existing, key, &self.certificate, now) == Some(true) {
+    pub fn certify(&self, subject: &Subject, key: &Key, existing: &str, now: Timestamp) -> Result<String, Error> {
+        if is_sound(existing, &key.0, &self.certificate, now) == Some(true) {
             return Ok(existing.into());
         }
-        let mut params = params(subject, key, now, LEAF_LIFE)?;
+        self.issue(subject, key, LEAF_LIFE, now)
+    }
+
+    fn issue(&self, subject: &Subject, Key(key): &Key, life: SignedDuration, now: Timestamp) -> Result<String, Error> {
+        let mut params = params(subject, key, now, life)?;
         params.is_ca = IsCa::ExplicitNoCa;
         params.use_authority_key_identifier_extension = true;
         params.extended_key_usages.extend((!subject.hosts.is_empty()).then_some(ExtendedKeyUsagePurpose::ServerAuth));

@@ -1,17 +1,22 @@
-//! The platform process: keeps a cluster's releases applied, serves projects, and approves nodes' certificates.
+//! The platform process: keeps a cluster's releases applied, serves projects, looks after nodes, and hosts
+//! other clusters.
 //!
 //! It watches, asks [`garboard_release`], [`garboard_policy`] or [`garboard_machines`] what to do, and writes.
 
 mod approver;
 mod cloud;
+mod errand;
+pub mod guest;
+mod hosted;
 mod ipsec;
 mod machines;
 mod projects;
 pub mod pulls;
 mod releases;
 mod signer;
+pub mod steward;
 
-use garboard_cluster::{Component, Credentials, Health, Name, Reporter, RunError};
+use garboard_cluster::{Component, Credentials, Health, Management, Name, Reporter, RunError};
 
 use crate::projects::Projects;
 pub use crate::releases::{Hindrance, Releases, bootstrap};
@@ -24,9 +29,11 @@ const SIGNER: &str = "signer";
 const CLOUD_OPERATOR: &str = "cloud-operator";
 const POOLS: &str = "pools";
 const IPSEC: &str = "ipsec";
+const HOSTED: &str = "hosted";
 
 /// The controllers of this process. Each acts as the user `system:garboard:<name>`.
-pub const CONTROLLERS: &[&str] = &[STATUS, RELEASE_APPLIER, PROJECTS, APPROVER, SIGNER, CLOUD_OPERATOR, POOLS, IPSEC];
+pub const CONTROLLERS: &[&str] =
+    &[STATUS, RELEASE_APPLIER, PROJECTS, APPROVER, SIGNER, CLOUD_OPERATOR, POOLS, IPSEC, HOSTED];
 
 /// Runs the process until it is ended.
 pub async fn run(
@@ -34,7 +41,18 @@ pub async fn run(
     credentials: &Credentials,
     releases: impl Into<Releases>,
 ) -> Result<(), RunError> {
-    let (releases, applier) = (releases.into(), credentials.client(RELEASE_APPLIER).await?);
+    let management = Management::connect(&credentials.path(HOSTED)).await?;
+    run_beside(component, credentials, releases.into(), async || hosted::run(&management).await).await
+}
+
+/// Runs the controllers that every cluster has, and `more` whenever this replica leads.
+async fn run_beside(
+    component: &Component,
+    credentials: &Credentials,
+    releases: Releases,
+    more: impl AsyncFn(),
+) -> Result<(), RunError> {
+    let applier = credentials.client(RELEASE_APPLIER).await?;
     let (status, projects) = (credentials.client(STATUS).await?, Projects::new(component));
     let approver = credentials.client(APPROVER).await?;
     let signer = credentials.client(SIGNER).await?;
@@ -53,6 +71,7 @@ pub async fn run(
             cloud::run(&cloud_operator, in_force.subscribe()),
             machines::run(&pools, applied.subscribe()),
             ipsec::run(&ipsec, in_force.subscribe()),
+            more(),
             report_worst(&parts, reporter),
         );
     };
@@ -60,6 +79,12 @@ pub async fn run(
         () = projects.serve(async || credentials.client(PROJECTS).await) => Ok(()),
         ran = component.run(Name::Platform, status, async {}, lead) => ran,
     }
+}
+
+/// The operating system's certificate authorities, in PEM.
+fn system_roots() -> String {
+    let roots = openssl_probe::probe().cert_file.and_then(|path| std::fs::read(path).ok());
+    String::from_utf8_lossy(&roots.unwrap_or_default()).into()
 }
 
 async fn report_worst(parts: &[Reporter; 2], whole: &Reporter) {

@@ -3,7 +3,6 @@
 mod applier;
 mod attempt;
 mod engine;
-mod errand;
 mod ledger;
 mod memo;
 mod outside;

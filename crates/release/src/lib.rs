@@ -38,7 +38,7 @@ pub use ledger::{Ledger, LedgerError};
 pub use manifest::{Manifest, ObjectId};
 pub use payload::{Payload, Release};
 pub use plan::Plan;
-pub use platform::{LocalNodes, NAMESPACE, NodeWorkloads, VERSION};
+pub use platform::{AUDIT_POLICY, LocalNodes, NAMESPACE, NodeWorkloads, VERSION};
 pub use problem::{Problem, Reason};
 pub use records::{Entry, Records, Table};
 pub use selection::{Profile, Selection};

@@ -14,6 +14,9 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Where Garboard keeps its leases and records.
 pub const NAMESPACE: &str = "garboard-system";
 
+/// What every API server that Garboard runs records.
+pub const AUDIT_POLICY: &str = include_str!("audit-policy.yaml");
+
 macro_rules! embedded {
     ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../platform/", $name)))),*] };
 }
@@ -36,6 +39,7 @@ const FILES: &[(&str, &str)] = &embedded![
     "0000_10_garboard_50_cloud.yaml",
     "0000_10_garboard-cloud-operator_10_guard.yaml",
     "0000_10_garboard-pools_00_rbac.yaml",
+    "0000_10_garboard-hosted_00_rbac.yaml",
     "0000_10_garboard-ipsec_00_rbac.yaml",
     "0000_10_garboard-signer_00_authority.yaml",
     "0000_10_garboard-simulator_00_rbac.yaml",
@@ -49,12 +53,18 @@ const FILES: &[(&str, &str)] = &embedded![
 const DEFAULT_FILES: &[(&str, &str)] = &embedded!["default-acks.yaml", "default-network.yaml", "default-pools.yaml"];
 
 /// What only a cluster with real local nodes gets.
-const NODE_FILES: &[(&str, &str)] = &embedded![
-    "0000_20_garboard-dns_00_coredns.yaml",
-    "0000_20_garboard-nodes_00_rbac.yaml",
+const NODE_FILES: &[(&str, &str)] =
+    &embedded!["0000_20_garboard-dns_00_coredns.yaml", "0000_20_garboard-nodes_00_rbac.yaml",];
+
+/// What such a cluster gets besides, from the supervisor that runs it.
+const SUPERVISED_FILES: &[(&str, &str)] = &embedded![
+    "0000_20_garboard-guests_00_rbac.yaml",
     "0000_20_garboard-pulls_00_rbac.yaml",
     "0000_20_garboard-storage_00_class.yaml",
 ];
+
+/// What a hosted cluster gets in their place.
+const GUEST_FILES: &[(&str, &str)] = &embedded!["0000_20_garboard-guest_00_plane.yaml"];
 
 /// What only a cluster on the local cloud gets.
 const LOCAL_CLOUD_FILES: &[(&str, &str)] = &embedded!["0000_20_garboard-local-cloud_00_rbac.yaml"];
@@ -87,15 +97,29 @@ pub struct LocalNodes {
 
 impl NodeWorkloads {
     pub(crate) fn bundle(&self) -> Result<Bundle, LoadError> {
-        node_files(self.dns_address, self.dns_image.as_str(), self.api_address, self.api_host)
+        self.with(SUPERVISED_FILES)
+    }
+
+    pub(crate) fn guest_bundle(&self) -> Result<Bundle, LoadError> {
+        self.with(GUEST_FILES)
+    }
+
+    fn with(&self, more: &[(&str, &str)]) -> Result<Bundle, LoadError> {
+        node_files(self.dns_address, self.dns_image.as_str(), self.api_address, self.api_host, more)
     }
 }
 
 pub(crate) fn node_bundle(nodes: &LocalNodes) -> Result<Bundle, LoadError> {
-    node_files(nodes.dns_address, nodes.dns_image, nodes.api_address, nodes.api_host)
+    node_files(nodes.dns_address, nodes.dns_image, nodes.api_address, nodes.api_host, SUPERVISED_FILES)
 }
 
-fn node_files(dns: Ipv4Addr, dns_image: &str, api: SocketAddrV4, api_host: &str) -> Result<Bundle, LoadError> {
+fn node_files(
+    dns: Ipv4Addr,
+    dns_image: &str,
+    api: SocketAddrV4,
+    api_host: &str,
+    more: &[(&str, &str)],
+) -> Result<Bundle, LoadError> {
     let blanks = [
         ("DNS_ADDRESS", dns.to_string()),
         ("DNS_IMAGE", dns_image.into()),
@@ -103,7 +127,7 @@ fn node_files(dns: Ipv4Addr, dns_image: &str, api: SocketAddrV4, api_host: &str)
         ("API_PORT", api.port().to_string()),
         ("API_HOST", api_host.into()),
     ];
-    filled(NODE_FILES, &blanks)
+    filled(&[NODE_FILES, more].concat(), &blanks)
 }
 
 pub(crate) fn defaults() -> Result<Bundle, LoadError> {

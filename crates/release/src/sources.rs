@@ -13,7 +13,7 @@ use crate::bundle::{Bundle, LoadError, Verdict};
 use crate::capability::UnknownName;
 use crate::selection::Request;
 use crate::supplant::Supplanter;
-use crate::{Ledger, Manifest, ObjectId, Release, Selection, digest, platform};
+use crate::{Ledger, Manifest, ObjectId, Profile, Release, Selection, digest, platform};
 
 const INSTALL_CONFIG: &str = "install-config";
 
@@ -62,6 +62,7 @@ pub struct Sources {
     release: Release,
     first_version: ClusterVersion,
     first_features: FeatureGate,
+    profile: Profile,
 }
 
 impl Sources {
@@ -73,7 +74,15 @@ impl Sources {
         let (.., selection) = first_selection(&config, &release)?;
         let config = config.overlaid(extra.included(&selection, Source::Extra));
         let (first_version, first_features, _) = first_selection(&config, &release)?;
-        Ok(Self { platform: platform::bundle()?, config, extra, release, first_version, first_features })
+        Ok(Self {
+            platform: platform::bundle()?,
+            config,
+            extra,
+            release,
+            first_version,
+            first_features,
+            profile: Profile::default(),
+        })
     }
 
     /// Adds to the platform release what real local nodes need: DNS and a storage class.
@@ -92,6 +101,7 @@ impl Sources {
             release,
             first_version,
             first_features,
+            profile: self.profile,
         }
     }
 
@@ -105,6 +115,22 @@ impl Sources {
         Ok(Self { platform: self.platform.followed_by(platform::local_cloud_bundle()?), ..self })
     }
 
+    /// The same as a hosted cluster, whose nodes reach the API server as `workloads` says.
+    pub fn as_guest(self, workloads: &platform::NodeWorkloads) -> Result<Self, LoadError> {
+        let platform = self.platform.followed_by(workloads.guest_bundle()?);
+        Ok(Self { platform, profile: Profile::IbmCloudManaged, ..self })
+    }
+
+    /// Whether it is a hosted cluster, whose release is set from outside.
+    pub fn is_guest(&self) -> bool {
+        self.profile == Profile::IbmCloudManaged
+    }
+
+    /// The kind of cluster.
+    pub fn profile(&self) -> Profile {
+        self.profile
+    }
+
     /// The cluster release.
     pub fn release(&self) -> &Release {
         &self.release
@@ -114,6 +140,7 @@ impl Sources {
     pub fn selection(&self, live: Live<'_>, ledger: &Ledger) -> Result<Selection, UnknownName> {
         let version = live.version.unwrap_or(&self.first_version);
         let mut request = Request::of_cluster(version, live.features.unwrap_or(&self.first_features));
+        request.profile = self.profile;
         request.once_enabled.extend(ledger.capabilities().iter().cloned());
         let selection = Selection::new(request, &self.release)?;
         if ledger.is_for(&self.release) {

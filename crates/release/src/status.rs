@@ -1,6 +1,6 @@
 //! What ClusterVersion and FeatureGate report.
 
-mod history;
+pub mod history;
 mod request;
 mod summary;
 

@@ -121,7 +121,7 @@ impl Layout {
         });
         [
             (EGRESS, egress.to_string()),
-            (AUDIT_POLICY, include_str!("audit-policy.yaml").into()),
+            (AUDIT_POLICY, garboard_release::AUDIT_POLICY.into()),
             (ADMISSION, admission.to_string()),
             (WEBHOOK_CREDENTIALS, credentials.to_string()),
         ]

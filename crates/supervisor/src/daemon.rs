@@ -141,7 +141,7 @@ impl Daemon {
     fn ensure_credentials(&self) -> Result<String, Error> {
         let (Layout { folder, networks, has_cloud, .. }, now) = (&self.layout, Timestamp::now());
         let mut certificates = credentials::ensure(folder, &self.record, &networks.services, now)?;
-        if *has_cloud {
+        if *has_cloud || networks.addressing.is_some() {
             certificates += &Keys::ensure(folder, &self.record, now)?.certificates();
         }
         Ok(certificates)

@@ -148,6 +148,7 @@ impl Folder {
     /// The names of all its logs.
     pub fn logs(&self) -> Result<Vec<String>, Error> {
         let nodes = self.record()?.nodes.real.into_iter().map(|slot| Kind::Real.name(slot));
+        let nodes = nodes.chain(self.guests_on_disk().into_iter().map(crate::roster::guest_name));
         let with_services = |node: String| {
             let names = Service::ALL.map(Service::name).into_iter().chain([AGENT]);
             let services = Vec::from_iter(names.map(|name| format!("{node}/{name}")));
@@ -220,8 +221,7 @@ impl Folder {
         let rotated_audit_logs =
             files::names(&logs).unwrap_or_default().into_iter().filter(|name| is_rotated_audit_log(name));
         paths.extend(rotated_audit_logs.map(|name| logs.join(name)));
-        let nodes = self.nodes_on_disk().into_iter().map(|slot| Kind::Real.name(slot));
-        paths.extend(nodes.flat_map(|name| self.node_files(&name)));
+        paths.extend(self.all_nodes_on_disk().flat_map(|name| self.node_files(&name)));
         paths.push(self.lock());
         paths.iter().try_for_each(|path| files::remove(path))?;
 

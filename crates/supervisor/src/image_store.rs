@@ -1,5 +1,6 @@
 //! The image archives that every real node of a cluster imports, whenever it joins.
 
+mod planes;
 mod system;
 pub(crate) mod table;
 
@@ -13,6 +14,7 @@ use garboard_host::{lock, process, user};
 use garboard_images::oci::{self, Image};
 use jiff::Timestamp;
 
+pub(crate) use self::planes::PLANE_SUBJECTS;
 use crate::roster::Kind;
 use crate::{Error, Folder, nodes};
 
@@ -53,8 +55,10 @@ impl ImageStore {
         std::fs::rename(&draft, &path).doing("write", &path)?;
         user::inherit_owner(&path);
 
+        // The nodes of a stopped cluster import it when they next boot.
+        let runs = || Ok(lock::holder(&self.0.supervisor_lock())?.is_some());
         let nodes =
-            roster.real.difference(&roster.stopped).map(|slot| self.await_import(Kind::Real.name(*slot), &name));
+            roster.real.difference(&roster.stopped).map(|slot| self.await_import(Kind::Real.name(*slot), &name, runs));
         if let Err(error) = futures::future::try_join_all(nodes).await {
             files::remove(&path)?;
             return Err(error);
@@ -62,11 +66,15 @@ impl ImageStore {
         self.drop_replaced_by(&name).map(|()| images)
     }
 
-    async fn await_import(&self, node: String, archive: &str) -> Result<(), Error> {
+    async fn await_import(
+        &self,
+        node: String,
+        archive: &str,
+        runs: impl Fn() -> Result<bool, Error>,
+    ) -> Result<(), Error> {
         let mut last_heard = tokio::time::Instant::now();
         let refusal = |cause: &str| Error::System { action: "load the image", cause: format!("{node}: {cause}") };
-        // The nodes of a stopped cluster import it when they next boot.
-        while lock::holder(&self.0.supervisor_lock())?.is_some() {
+        while runs()? {
             match nodes::ask(&self.0, &node).await {
                 Some(report) if report.imported.contains(archive) => break,
                 Some(report) if report.is_ready(garboard_node::machine::Service::Containerd) => {

@@ -11,9 +11,11 @@
 //!
 //! The host has no route to pods or Services, so clusters with the same networks run side by side.
 
+mod boot;
 pub(crate) mod cloud;
 mod fleet;
 mod footprint;
+mod guests;
 mod hub;
 mod registrar;
 mod relay;
@@ -28,8 +30,9 @@ use garboard_node::simulated::{self, Simulated};
 use garboard_node::{machine, volumes};
 use tokio::sync::watch;
 
-pub(crate) use self::fleet::ask;
+pub(crate) use self::boot::ask;
 pub(crate) use self::footprint::Footprint;
+use self::guests::Guests;
 use self::hub::Hub;
 use crate::commands::Layout;
 use crate::roster::{Kind, Roster};
@@ -37,13 +40,14 @@ use crate::snapshot::Snapshot;
 use crate::{Error, Process, Record, pulls};
 
 pub(crate) const CLOUD_ACCESS: &str = "cloud-access";
+pub(crate) const GUESTS: &str = "guests";
 pub(crate) const PULLS: &str = "pulls";
 pub(crate) const REGISTRAR: &str = "registrar";
 pub(crate) const SIMULATOR: &str = "simulator";
 pub(crate) const VOLUMES: &str = "volumes";
 
 /// The supervisor's own controllers. Each acts as the user `system:garboard:<name>`.
-pub(crate) const CONTROLLERS: &[&str] = &[CLOUD_ACCESS, PULLS, REGISTRAR, SIMULATOR, VOLUMES];
+pub(crate) const CONTROLLERS: &[&str] = &[CLOUD_ACCESS, GUESTS, PULLS, REGISTRAR, SIMULATOR, VOLUMES];
 
 /// What the supervisor shares with its parts.
 #[derive(Clone, Copy)]
@@ -96,16 +100,17 @@ impl Ground {
 
     /// Runs and serves the real nodes until `stop`, and then shuts them down. If that cannot begin, it calls the stop.
     pub async fn run(&self, shared: Shared<'_>, stop: &watch::Sender<bool>) -> Result<(), Error> {
+        let guests = Guests::default();
         let outcome = tokio::select! {
-            () = fleet::run(self, shared, stop) => Ok(()),
-            Err(error) = self.serve(shared) => Err(error),
+            _ = async { tokio::join!(fleet::run(self, shared, stop), guests.run_nodes(self, shared, stop)) } => Ok(()),
+            Err(error) = self.serve(shared, &guests) => Err(error),
         };
         shared.snapshot.send_modify(|snapshot| snapshot.nodes.clear());
         stop.send_replace(true);
         outcome
     }
 
-    async fn serve(&self, shared: Shared<'_>) -> Result<Infallible, Error> {
+    async fn serve(&self, shared: Shared<'_>, guests: &Guests) -> Result<Infallible, Error> {
         let (folder, hub, api_port) = (&shared.layout.folder, &self.hub, shared.record.api_port);
         let listen = |port| hub.listen(port).map_err(Error::system("listen for the nodes"));
         let (api, mirrors) = (listen(api_port)?, listen(machine::MIRROR_PORT)?);
@@ -123,7 +128,8 @@ impl Ground {
         };
         let registrar = async { Ok(registrar::run(shared.client(REGISTRAR).await?, &self.addressing, shared).await) };
         tokio::select! {
-            failed = cloud::serve(hub, shared), if shared.layout.has_cloud => failed,
+            failed = cloud::serve(hub, shared, guests) => failed,
+            failed = guests.serve(self, shared) => failed,
             failed = pulls => failed,
             failed = volumes => failed,
             failed = registrar => failed,

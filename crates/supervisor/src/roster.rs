@@ -35,6 +35,16 @@ impl Kind {
     }
 }
 
+/// The name of the node that a hosted cluster has in `slot`.
+pub(crate) fn guest_name(slot: u32) -> String {
+    format!("guest-{}", u64::from(slot) + 1)
+}
+
+/// The slot of the hosted cluster's node of that name.
+pub(crate) fn guest_slot(name: &str) -> Option<u32> {
+    Kind::Real.slot(&format!("node-{}", name.strip_prefix("guest-")?))
+}
+
 /// A change to the nodes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {

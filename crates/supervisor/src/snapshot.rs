@@ -49,6 +49,14 @@ pub(crate) struct NodeState {
 }
 
 impl NodeState {
+    /// What an earlier boot reported no longer holds.
+    pub(crate) fn note(&mut self, process: &State) {
+        if self.process.pid != process.pid {
+            *self = Self::default();
+        }
+        self.process = process.clone();
+    }
+
     pub(crate) fn take(&mut self, report: Report, now: Timestamp) {
         // A join gets one certificate, and a kubelet that starts anew has lost the key for which it asked.
         let restarts = |report: &Report| report.services.get(&Service::Kubelet).map_or(0, |state| state.restarts);

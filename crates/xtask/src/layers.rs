@@ -10,6 +10,8 @@ enum Layer {
     Decisions,
     /// Decisions that build on others.
     Operators,
+    /// Decisions about whole clusters.
+    Hosting,
     Keys,
     Effects,
     Processes,
@@ -22,6 +24,7 @@ fn layer(package: &str) -> Layer {
         "api" => Layer::Types,
         "machines" | "policy" | "release" => Layer::Decisions,
         "cloud" => Layer::Operators,
+        "hosted" => Layer::Hosting,
         "pki" => Layer::Keys,
         "cluster" | "host" | "images" => Layer::Effects,
         "base" | "node" | "platform" => Layer::Processes,
@@ -54,11 +57,12 @@ fn crates_depend_on_lower_layers_only() {
 #[test]
 fn decisions_reach_no_network_randomness_or_async() {
     let effects = ["futures", "getrandom", "hyper", "kube-client", "mio", "rand", "reqwest", "rustix", "tokio"];
-    for (package, _) in packages().iter().filter(|(package, _)| layer(package) <= Layer::Operators) {
+    for (package, _) in packages().iter().filter(|(package, _)| layer(package) <= Layer::Hosting) {
         let arguments =
             ["tree", "--locked", "--edges", "normal,no-proc-macro", "--prefix", "none", "--package", package];
         // ring can also make keys, but checking a signature takes no randomness.
-        let pruned = if package == "garboard-machines" { &["--prune", "ring"][..] } else { &[] };
+        let pruned =
+            if ["garboard-machines", "garboard-hosted"].contains(&&**package) { &["--prune", "ring"][..] } else { &[] };
         let tree = output(cargo().args(arguments).args(pruned)).unwrap();
         let reached: BTreeSet<&str> = tree.lines().filter_map(|line| line.split(' ').next()).collect();
         assert!(reached.contains("serde"), "{tree}");

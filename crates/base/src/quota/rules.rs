@@ -5,7 +5,6 @@
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use axum::Json;
@@ -30,12 +29,7 @@ const RETRY: Backoff = Backoff::new(Duration::from_millis(5), Duration::from_sec
 pub(super) type Rules = BTreeSet<Rule>;
 
 /// Keeps the configuration as `wanted`, for ever. While it has and needs no rules, it is not even watched.
-pub(super) async fn keep(
-    client: &Client,
-    address: SocketAddr,
-    server: &Server,
-    mut wanted: watch::Receiver<Option<Rules>>,
-) {
+pub(super) async fn keep(client: &Client, address: &str, server: &Server, mut wanted: watch::Receiver<Option<Rules>>) {
     let live = ask(Api::<Configuration>::all(client.clone()).get_opt(CONFIGURATION)).await;
     let mut is_empty = live.is_ok_and(|live| live.and_then(|live| live.webhooks).is_none());
     loop {
@@ -58,7 +52,7 @@ pub(super) async fn keep(
 
 /// The configuration's fields, whenever the rules or the authority change.
 fn configurations(
-    address: SocketAddr,
+    address: &str,
     server: &Server,
     wanted: watch::Receiver<Option<Rules>>,
 ) -> impl Stream<Item = Value> + Unpin + use<> {
@@ -66,18 +60,18 @@ fn configurations(
         garboard_cluster::watch::values(wanted).map(Either::Left),
         server.authority().map(Either::Right),
     );
-    let (mut rules, mut authority) = (None, None);
+    let (address, mut rules, mut authority) = (address.to_owned(), None, None);
     changes.filter_map(move |change| {
         match change {
             Either::Left(new) => rules = Some(new),
             Either::Right(new) => authority = Some(new),
         }
         let known = rules.as_ref().zip(authority.as_ref());
-        ready(known.map(|(rules, authority)| json!({ "webhooks": hooks(rules, address, authority) })))
+        ready(known.map(|(rules, authority)| json!({ "webhooks": hooks(rules, &address, authority) })))
     })
 }
 
-fn hooks(rules: &Rules, address: SocketAddr, authority: &str) -> Vec<Value> {
+fn hooks(rules: &Rules, address: &str, authority: &str) -> Vec<Value> {
     if rules.is_empty() {
         return Vec::new();
     }

@@ -26,6 +26,22 @@ impl Volume {
         Self { spec, source: Some((Kind::SECRET, secret)) }
     }
 
+    /// The files of several Secrets that never change.
+    pub fn secrets(name: &str, secrets: impl Iterator<Item = String>) -> Self {
+        let sources = Value::from_iter(secrets.map(|secret| json!({ "secret": { "name": secret } })));
+        Self { spec: json!({ "name": name, "projected": { "sources": sources } }), source: None }
+    }
+
+    /// What a StatefulSet's claim template of that name provides.
+    pub fn claimed(name: &str) -> Self {
+        Self { spec: json!({ "name": name }), source: None }
+    }
+
+    /// Its entry in a pod's `volumes`.
+    pub fn spec(&self) -> &Value {
+        &self.spec
+    }
+
     /// A folder that the pod's containers share.
     pub fn scratch(name: &str) -> Self {
         Self { spec: json!({ "name": name, "emptyDir": {} }), source: None }
@@ -123,7 +139,13 @@ impl Container {
         self
     }
 
-    pub(super) fn into_value(mut self) -> Value {
+    /// What it mounts.
+    pub fn volumes(&self) -> &[Volume] {
+        &self.volumes
+    }
+
+    /// Its entry in a pod's `containers`.
+    pub fn into_value(mut self) -> Value {
         self.fields["image"] = self.image.as_str().into();
         self.fields
     }

@@ -1,5 +1,7 @@
 //! `garboard run`: the long-lived processes.
 
+mod pods;
+
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -27,14 +29,9 @@ pub enum Run {
     /// The node agent, which applies machine configuration.
     Node(Agent),
     /// The cloud controller manager for local nodes.
-    Cloud {
-        /// The one cluster to serve.
-        #[arg(long, value_name = "FILE")]
-        kubeconfig: PathBuf,
-        /// The address of the instance API, and that cluster's credential for it.
-        #[arg(long, value_name = "FILE")]
-        cloud_config: PathBuf,
-    },
+    Cloud(Cloud),
+    #[command(flatten)]
+    Pod(pods::Pod),
     /// The supervisor of a local cluster.
     #[command(hide = true)]
     Supervisor {
@@ -129,6 +126,61 @@ impl Agent {
     }
 }
 
+#[derive(Args)]
+pub struct Cloud {
+    /// The one cluster to serve.
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: PathBuf,
+    /// The address of the instance API, and that cluster's credential for it.
+    #[arg(long, value_name = "FILE")]
+    cloud_config: PathBuf,
+    /// Where to serve /healthz and /metrics over HTTPS. It needs the four flags below.
+    #[arg(long, value_name = "PORT")]
+    #[arg(requires_all = ["tls_cert_file", "tls_private_key_file", "authentication_kubeconfig", "authorization_kubeconfig"])]
+    secure_port: Option<u16>,
+    /// The serving certificate.
+    #[arg(long, value_name = "FILE", requires = "secure_port")]
+    tls_cert_file: Option<PathBuf>,
+    /// Its key.
+    #[arg(long, value_name = "FILE", requires = "secure_port")]
+    tls_private_key_file: Option<PathBuf>,
+    /// The cluster that says who a caller is.
+    #[arg(long, value_name = "FILE", requires = "secure_port")]
+    authentication_kubeconfig: Option<PathBuf>,
+    /// The cluster that says what a caller may do.
+    #[arg(long, value_name = "FILE", requires = "secure_port")]
+    authorization_kubeconfig: Option<PathBuf>,
+}
+
+impl Cloud {
+    fn serving(&self) -> Option<cloud::Serving> {
+        Some(cloud::Serving {
+            port: self.secure_port?,
+            certificate: self.tls_cert_file.clone()?,
+            key: self.tls_private_key_file.clone()?,
+            authentication: self.authentication_kubeconfig.clone()?,
+            authorization: self.authorization_kubeconfig.clone()?,
+        })
+    }
+
+    async fn run(self) -> Result<()> {
+        match self.serving() {
+            Some(serving) => Ok(cloud::run_serving(&self.kubeconfig, &self.cloud_config, &serving).await?),
+            None => Ok(cloud::run(&self.kubeconfig, &self.cloud_config).await?),
+        }
+    }
+}
+
+/// Does `work` until it ends or is asked to. Process 1 of a container gets no signal that it does not handle.
+async fn in_container(work: impl Future<Output = Result<()>>) -> Result<()> {
+    log_to(std::io::stderr);
+    let termination = process::termination()?;
+    tokio::select! {
+        ended = work => ended,
+        () = termination => Ok(()),
+    }
+}
+
 impl Run {
     pub async fn run(self) -> Result<()> {
         match self {
@@ -142,15 +194,8 @@ impl Run {
                 Ok(garboard_platform::run(&component, &folder.credentials(), folder.releases(sources)).await?)
             }
             Self::Node(agent) => agent.run().await,
-            Self::Cloud { kubeconfig, cloud_config } => {
-                log_to(std::io::stderr);
-                // Process 1 of a container gets no signal that it does not handle.
-                let termination = process::termination()?;
-                tokio::select! {
-                    ran = cloud::run(&kubeconfig, &cloud_config) => Ok(ran?),
-                    () = termination => Ok(()),
-                }
-            }
+            Self::Cloud(cloud) => in_container(cloud.run()).await,
+            Self::Pod(pod) => pod.run().await,
             Self::Supervisor { dir, parent } => {
                 process::detach();
                 parent.map(|parent| process::die_with(parent, Signal::TERM)).transpose()?;

@@ -8,6 +8,7 @@ mod crashes;
 mod drift;
 mod fresh_cluster;
 mod harness;
+mod hosted;
 mod ipsec;
 mod lifecycle;
 mod nodes;

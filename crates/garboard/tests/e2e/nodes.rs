@@ -4,9 +4,11 @@ mod agent;
 mod certificates;
 mod cloud;
 mod encryption;
+mod hosted;
 mod images;
 mod lifecycle;
 mod network;
+mod policies;
 mod upgrade;
 mod workloads;
 mod world;
@@ -72,6 +74,16 @@ impl Cluster {
         let mut helm = self.client(program("helm"));
         helm.env("KUBECONFIG", &kubeconfig).env("HOME", &self.scratch);
         helm.args(["install", "web", chart, "--wait", "--timeout=90s"]).run().ok();
+    }
+
+    /// The first process of every container on a node.
+    fn containers(&self, node: &str) -> Vec<u32> {
+        let threads = |pid: u32| std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+        // A shim adopts its containers with any of its threads.
+        let shims = garboard_host::process::children(self.pids()[node]).into_iter();
+        let lists =
+            shims.flat_map(threads).filter_map(|task| std::fs::read_to_string(task.path().join("children")).ok());
+        Vec::from_iter(lists).join(" ").split_whitespace().map(|pid| pid.parse().unwrap()).collect()
     }
 
     fn node_address(&self, index: usize) -> String {

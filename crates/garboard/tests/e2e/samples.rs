@@ -205,6 +205,5 @@ fn the_crds_take_every_sample_install_config_and_pass_upstreams_cases() {
         })
         .collect();
     assert_eq!(rows.iter().map(|row| row.1).sum::<usize>(), 253, "{report}");
-    assert!(rows.iter().all(|(passed, total, crd)| passed == total || crd.starts_with("hostedclusters.")), "{report}");
-    assert!(rows.iter().map(|row| row.0).sum::<usize>() >= 243 && !report.contains("should be accepted"), "{report}");
+    assert!(rows.iter().all(|(passed, total, _)| passed == total), "{report}");
 }

@@ -101,7 +101,7 @@ pub(super) fn own_table(
             chain forward {{
                 type filter hook forward priority filter
                 iifname {link} ip saddr != {network} drop
-                oifname {link} ct state != {{ established, related }} drop
+                iifname != {link} oifname {link} ct state != {{ established, related }} drop
             }}
             chain output {{
                 type filter hook output priority filter

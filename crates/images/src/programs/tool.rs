@@ -69,6 +69,11 @@ impl Tool {
         self.row().family
     }
 
+    /// Programs that are put beside it, if its package has them.
+    pub fn companions(self) -> &'static [&'static str] {
+        if self == Self::Etcd { &super::ETCD_TOOLS } else { &[] }
+    }
+
     pub fn conda_package(self) -> &'static str {
         self.row().conda_package
     }

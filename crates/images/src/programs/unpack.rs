@@ -36,7 +36,7 @@ struct Unpacker<'a> {
 
 impl Unpacker<'_> {
     fn bare(&self, mut download: impl Read) -> Result<(), Error> {
-        self.package.members.iter().try_for_each(|(program, _)| self.stage(*program, &mut download))
+        self.package.members.iter().try_for_each(|(program, _)| self.stage(*program, program.name(), &mut download))
     }
 
     fn conda(&self, download: BufReader<File>) -> Result<(), Error> {
@@ -50,8 +50,14 @@ impl Unpacker<'_> {
         let mut wanted = self.package.members.clone();
         let mut archive = tar::Archive::new(stream.take(self.limit));
         let mut entries = archive.entries().map_err(|cause| self.unreadable(cause))?;
-        while let Some((_, member)) = wanted.first() {
-            let entry = entries.next().ok_or_else(|| self.unreadable(format!("it has no file {member}")))?;
+        let companions = |(program, member): &(Tool, String)| {
+            Vec::from_iter(
+                program.companions().iter().map(|name| (*program, *name, Path::new(member).with_file_name(name))),
+            )
+        };
+        let mut companions = Vec::from_iter(wanted.iter().flat_map(companions));
+        while !wanted.is_empty() || !companions.is_empty() {
+            let Some(entry) = entries.next() else { break };
             let mut entry = entry.map_err(|cause| self.unreadable(cause))?;
             // Reaching the limit looks like the end of a file, so an entry must fit before it is read.
             if entry.raw_file_position().saturating_add(entry.size()) > self.limit {
@@ -60,17 +66,22 @@ impl Unpacker<'_> {
             let path = entry.path().map_err(|cause| self.unreadable(cause))?.into_owned();
             let path = path.strip_prefix(".").unwrap_or(&path);
             let position = wanted.iter().position(|(_, member)| path == Path::new(member));
-            if let Some(position) = position.filter(|_| entry.header().entry_type().is_file()) {
-                self.stage(wanted.swap_remove(position).0, &mut entry)?;
+            let is_file = entry.header().entry_type().is_file();
+            if let Some(position) = position.filter(|_| is_file) {
+                let (program, _) = wanted.swap_remove(position);
+                self.stage(program, program.name(), &mut entry)?;
+            } else if let Some(position) = companions.iter().position(|(.., member)| is_file && path == member) {
+                let (program, name, _) = companions.swap_remove(position);
+                self.stage(program, name, &mut entry)?;
             }
         }
-        Ok(())
+        wanted.first().map_or(Ok(()), |(_, member)| Err(self.unreadable(format!("it has no file {member}"))))
     }
 
     /// Copies by hand to tell a bad archive from a full disk.
-    fn stage(&self, program: Tool, contents: &mut impl Read) -> Result<(), Error> {
-        let path = self.staging.program(program);
-        fs::create_dir(self.staging.folder(program)).map_err(Error::writing(&path))?;
+    fn stage(&self, program: Tool, name: &str, contents: &mut impl Read) -> Result<(), Error> {
+        let path = self.staging.folder(program).join(name);
+        fs::create_dir_all(self.staging.folder(program)).map_err(Error::writing(&path))?;
         let mut file = File::create_new(&path).map_err(Error::writing(&path))?;
         let mut buffer = vec![0; BUFFER];
         loop {

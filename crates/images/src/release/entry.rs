@@ -1,10 +1,14 @@
 //! A payload as a tar file, and as the cache keeps it: a line with the format and a checksum, and then that file.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
 use garboard_release::{File, Payload};
 use tar::{Archive, Builder, EntryType};
 
+use super::limits::Limits;
 use crate::oci::digest::Digest as Checksum;
 use crate::oci::header;
 use crate::registry::Digest;
@@ -39,6 +43,24 @@ pub(super) fn read(digest: &Digest, entry: &[u8]) -> Option<Payload> {
     if first_line != heading(digest, tar).as_bytes() {
         return None;
     }
+    untar(tar)
+}
+
+/// A payload as one compressed file, for handing to another process.
+pub fn parcel(payload: &Payload) -> io::Result<Vec<u8>> {
+    let mut parcel = GzEncoder::new(Vec::new(), Compression::default());
+    parcel.write_all(&tar(payload)?)?;
+    parcel.finish()
+}
+
+/// The payload in a [`parcel`], unless that is damaged.
+pub fn unparcel(parcel: &[u8]) -> Option<Payload> {
+    let mut tar = Vec::new();
+    GzDecoder::new(parcel).take(2 * Limits::default().kept_bytes).read_to_end(&mut tar).ok()?;
+    untar(&tar)
+}
+
+fn untar(tar: &[u8]) -> Option<Payload> {
     let mut payload = Payload::default();
     for item in Archive::new(tar).entries().ok()? {
         let mut item = item.ok()?;

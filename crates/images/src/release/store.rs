@@ -26,6 +26,15 @@ pub struct Fetched {
     pub payload: Payload,
 }
 
+impl Fetched {
+    /// The release in `image`, from its registry. No cache is asked, so only who may read it there gets it.
+    pub async fn afresh(access: &Access, image: &Reference, progress: &dyn Progress) -> Result<Self, Error> {
+        let remote = Remote::new(access, progress);
+        let mut pull = remote.resolve(image).await?;
+        Ok(Self { pinned: pull.pinned(), payload: payload_of(&mut pull, image, &remote).await? })
+    }
+}
+
 /// A folder of payloads, which any number of processes may share.
 #[derive(Clone, Debug)]
 pub struct Store {

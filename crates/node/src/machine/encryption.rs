@@ -6,11 +6,14 @@ use std::path::Path;
 use garboard_host::process;
 use garboard_machines::tunnel::{self, Engine, Scope};
 
-use super::{Description, paths};
+use super::{Description, Guesthood, paths};
 use crate::ipsec::strongswan;
 
 /// Keeps the pods of a node that is new, or has had tunnels, from sending in clear before its agent has read the phase.
 pub(super) async fn close_if_on(description: &Description) -> io::Result<()> {
+    if Guesthood::own().is_some() {
+        return Ok(());
+    }
     let is_first_boot = !Path::new(paths::ADDRESSES).exists();
     if is_first_boot {
         strongswan::begin_closed(Path::new("/")).map_err(io::Error::other)?;
@@ -22,9 +25,10 @@ pub(super) async fn close_if_on(description: &Description) -> io::Result<()> {
     Ok(())
 }
 
-/// That of the node under `root`, if it is a local one.
+/// That of the node under `root`, if it is a local one. A guest's shares its network with other clusters.
 pub(crate) fn scope(root: &Path) -> Option<Scope> {
-    Description::read(&root.join(paths::MAILBOX.trim_start_matches('/'))).ok().as_ref().map(scope_of)
+    let mailbox = root.join(paths::MAILBOX.trim_start_matches('/'));
+    Description::read(&mailbox).ok().as_ref().filter(|_| Guesthood::read(&mailbox).is_none()).map(scope_of)
 }
 
 fn scope_of(Description { machine, has_cloud, .. }: &Description) -> Scope {

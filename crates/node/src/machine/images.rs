@@ -6,13 +6,15 @@ use std::time::Duration;
 use garboard_host::{files, process};
 use tokio::sync::{Notify, watch};
 
-use super::{Report, Service, paths};
+use super::{Guesthood, Report, Service, paths};
 
 const RETRY: Duration = Duration::from_secs(10);
 
 fn archives() -> Vec<String> {
     let names = files::names(Path::new(paths::IMAGES)).unwrap_or_default();
-    names.into_iter().filter(|name| name.ends_with(".tar") && !name.starts_with('.')).collect()
+    let spared = Guesthood::own().unwrap_or_default().spared;
+    let is_needed = |name: &String| !name.starts_with('.') && !spared.iter().any(|ending| name.ends_with(ending));
+    names.into_iter().filter(|name| name.ends_with(".tar")).filter(is_needed).collect()
 }
 
 /// Whether every archive has been imported or refused.

@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use rustix::process::WaitOptions;
 use tokio::signal::unix::{self, SignalKind};
 
-use super::{Description, Error, encryption, failed, network, paths, root};
+use super::{Description, Error, Guesthood, encryption, failed, network, paths, policies, root};
 
 /// How long containers get to end by themselves when the node shuts down.
 pub const GRACE: Duration = Duration::from_secs(10);
@@ -39,10 +39,11 @@ pub async fn init(mailbox: &Path) -> Result<(), Error> {
         cgroup::join_new(&group.join("system"))?;
         cgroup::hand_down(group)?;
     }
-    network::connect(machine).await.map_err(failed("set up its network"))?;
+    network::connect(machine, Guesthood::read(mailbox)).await.map_err(failed("set up its network"))?;
     let disk = root::enter(&description)?;
     network::filter(&description).await.map_err(failed("set up its firewall"))?;
     encryption::close_if_on(&description).await.map_err(failed("refuse clear traffic"))?;
+    policies::close_if_on(machine).await.map_err(failed("hold its pods' traffic"))?;
 
     let mut services = Command::new(paths::GARBOARD);
     services.args(["run", "machine-services"]).env("CONTAINERD_SNAPSHOTTER", disk.snapshotter());

@@ -21,6 +21,10 @@ pub(super) const IMAGES: &str = "/var/lib/garboard/images";
 pub(super) const IMPORTED: &str = "/var/lib/garboard/imported";
 /// Those of the last boot.
 pub(super) const ADDRESSES: &str = "/var/lib/garboard/addresses";
+/// Exists while the cluster has NetworkPolicies.
+pub(super) const HAS_POLICIES: &str = "/var/lib/garboard/has-policies";
+/// containerd keeps a file here for each pod's network. They end with the boot, as the addresses do.
+pub(super) const CNI_RESULTS: &str = "/var/lib/cni/results";
 pub(super) const SHARED: &str = "/etc/garboard/shared";
 pub(super) const PROGRAMS: &str = "/opt/garboard/bin";
 pub(super) const GARBOARD: &str = "/opt/garboard/bin/garboard";

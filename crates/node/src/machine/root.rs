@@ -114,6 +114,7 @@ impl Root<'_> {
             ("tmpfs", "/dev/shm", none, "mode=1777"),
             ("devpts", "/dev/pts", none, "newinstance,ptmxmode=0666"),
             ("tmpfs", paths::PROGRAMS, none, "mode=755"),
+            ("tmpfs", paths::CNI_RESULTS, none, "mode=700"),
         ] {
             mounts::mount(kind, &self.at(path), flags, options)?;
         }

@@ -16,7 +16,7 @@ use tokio::sync::{Notify, watch};
 
 use super::control::{self, Request};
 use super::paths::{self, MAILBOX};
-use super::{Description, Error, Machine, Report, Service, agent, failed, images, network};
+use super::{Description, Error, Guesthood, Machine, Report, Service, agent, failed, images, network, policies};
 
 /// How often to look while something is awaited at boot.
 const BRISK: Duration = Duration::from_millis(25);
@@ -63,6 +63,7 @@ pub async fn services() -> Result<(), Error> {
             node.keep_looking(),
             listener.answer(answer),
             agent::keep_running(&node.machine.name, node.report.subscribe()),
+            policies::keep_enforced(&node.machine, node.report.subscribe()),
             control::serve(&requests, fulfil),
         )
     };
@@ -72,6 +73,12 @@ pub async fn services() -> Result<(), Error> {
         () = termination => {}
     }
     Ok(())
+}
+
+fn guest_flags() -> Vec<String> {
+    let Some(Guesthood { label, taints, .. }) = Guesthood::own() else { return Vec::new() };
+    let taints = (!taints.is_empty()).then(|| format!("--register-with-taints={}", taints.join(",")));
+    taints.into_iter().chain([format!("--node-labels={label}")]).collect()
 }
 
 fn mail(name: &str) -> PathBuf {
@@ -197,16 +204,18 @@ impl Supervised for Child<'_> {
         command.envs([super::FRUGAL_GO]);
         match self.service {
             Service::Containerd => command.args(["--config", paths::CONTAINERD_CONFIG]),
-            Service::Kubelet => command.args(self.node.has_cloud.then_some("--cloud-provider=external")).args([
-                format!("--config={}", paths::KUBELET_CONFIG),
-                format!("--kubeconfig={}", paths::KUBELET_KUBECONFIG),
-                format!("--bootstrap-kubeconfig={MAILBOX}/{}", paths::BOOTSTRAP_KUBECONFIG),
-                format!(
-                    "--node-ip={}",
-                    Vec::from_iter(addressing.addresses_of(*slot).iter().map(|it| it.addr().to_string())).join(",")
-                ),
-                format!("--node-labels={KIND_LABEL}=real"),
-            ]),
+            Service::Kubelet => {
+                command.args(self.node.has_cloud.then_some("--cloud-provider=external")).args(guest_flags()).args([
+                    format!("--config={}", paths::KUBELET_CONFIG),
+                    format!("--kubeconfig={}", paths::KUBELET_KUBECONFIG),
+                    format!("--bootstrap-kubeconfig={MAILBOX}/{}", paths::BOOTSTRAP_KUBECONFIG),
+                    format!(
+                        "--node-ip={}",
+                        Vec::from_iter(addressing.addresses_of(*slot).iter().map(|it| it.addr().to_string())).join(",")
+                    ),
+                    format!("--node-labels={KIND_LABEL}=real"),
+                ])
+            }
             Service::KubeProxy => command
                 .arg(format!("--kubeconfig={MAILBOX}/{}", paths::PROXY_KUBECONFIG))
                 .arg(format!("--cluster-cidr={}", addressing.pods))

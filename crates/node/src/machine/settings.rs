@@ -5,7 +5,7 @@ use garboard_machines::tunnel::POD_MTU;
 use serde_json::{Value, json};
 
 use super::paths::{self, BASE_SPEC, CNI_PLUGINS, CONTAINERD_SOCKET, GARBOARD, MAILBOX, PROGRAMS, RUNTIME, SHARED};
-use super::{API_HOST, Description, MIRROR_PORT, Machine};
+use super::{API_HOST, Description, Guesthood, MIRROR_PORT, Machine};
 
 /// CRI-O's defaults. containerd's also have AUDIT_WRITE, MKNOD, NET_RAW, SETFCAP and SYS_CHROOT.
 const CAPABILITIES: [&str; 9] =
@@ -174,15 +174,34 @@ pub(super) fn firewall(addressing: &Addressing) -> String {
     )
 }
 
+/// Hosted clusters share the nodes' network, and perhaps their pod networks. One cluster reaches another's pods only
+/// through Services and host ports, and a guest does not reach the mirrors.
+pub(super) fn neighbour_firewall(addressing: &Addressing, guest: Option<&Guesthood>, link: &str) -> String {
+    let (pods, hub) = (addressing.pods, addressing.hub());
+    let is_stranger = match guest {
+        Some(guest) => {
+            format!("ff:ff:ff:ff:ff:00 != {}", guest.hardware_address(0).map(|byte| format!("{byte:02x}")).join(":"))
+        }
+        None => format!("ff:00:00:00:00:00 == {:02x}:00:00:00:00:00", Guesthood::FIRST_BYTE),
+    };
+    let no_mirrors =
+        guest.map(|_| format!("add rule ip garboard output ip daddr {hub} tcp dport {MIRROR_PORT} reject\n"));
+    format!(
+        "add rule ip garboard forward iifname {link} ip daddr {pods} ct state != {{ established, related }} ct status & dnat == 0 ether saddr & {is_stranger} drop\n{}",
+        no_mirrors.unwrap_or_default()
+    )
+}
+
 /// What is for a load balancer and has not been taken by kube-proxy is refused before it is routed. The node would
 /// otherwise tell the host to look for that address elsewhere, and the host would remember.
-pub(super) fn balancer_firewall(addressing: &Addressing) -> String {
-    let balancers = addressing.balancers();
+pub(super) fn balancer_firewall(addressing: &Addressing, spared: Option<std::net::Ipv4Addr>) -> String {
+    let (balancers, spared) =
+        (addressing.balancers(), spared.map(|it| format!("ip daddr != {it}")).unwrap_or_default());
     format!(
         "table ip garboard {{
             chain prerouting {{
                 type filter hook prerouting priority dstnat + 10
-                ip daddr {balancers} reject
+                ip daddr {balancers} {spared} reject
             }}
         }}\n"
     )

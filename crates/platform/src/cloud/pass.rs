@@ -131,8 +131,7 @@ impl<'a> Pass<'a> {
         snapshot.proxy = self.singleton(PROXY).await?;
         snapshot.service_networks = self.singleton::<Network>(NETWORK).await?.spec.service_network;
         snapshot.gates = self.in_force.selection.gates().enabled.clone();
-        let roots = openssl_probe::probe().cert_file.and_then(|path| std::fs::read(path).ok());
-        snapshot.system_roots = String::from_utf8_lossy(&roots.unwrap_or_default()).into();
+        snapshot.system_roots = crate::system_roots();
         for id in snapshot.sources() {
             let source = self.get(Kind::CONFIG_MAP, &id).await?;
             snapshot.live.extend(source.map(|source| (id, source)));

@@ -8,7 +8,7 @@ use garboard_images::release::{Silent, Store};
 use garboard_images::signature::Verification;
 use garboard_images::web::{self, Server};
 use garboard_release::update::{self, Advice, Provenance, Query, Refusal, Step, Target, Trust, Unadvised};
-use garboard_release::{Payload, Profile, Release, Sources};
+use garboard_release::{Payload, Release, Sources};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use kube::api::ListParams;
@@ -78,8 +78,8 @@ impl Outside {
     }
 
     async fn load(&self, payload: Payload, image: String) -> Result<Arc<Sources>, Refusal> {
-        let loaded =
-            tokio::task::spawn_blocking(move || Release::load_image(&payload, Profile::default(), &image)).await;
+        let profile = self.installed.profile();
+        let loaded = tokio::task::spawn_blocking(move || Release::load_image(&payload, profile, &image)).await;
         let release = loaded.map_err(|error| Step::LoadPayload.refuses(error))?;
         Ok(Arc::new(self.installed.moved_to(release.map_err(|error| Step::LoadPayload.refuses(error))?)))
     }

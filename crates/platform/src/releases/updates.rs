@@ -17,9 +17,9 @@ use kube::api::ListParams;
 use kube::core::ApiResource;
 use tokio::sync::Notify;
 
-use super::errand::Errand;
 use super::outside::{Outside, Retrieved};
 use super::{Releases, watches};
+use crate::errand::Errand;
 
 const ADVICE_LIFE: Duration = Duration::from_secs(300);
 
@@ -56,8 +56,8 @@ impl Updates {
 
     /// The cluster with the release `image`. If that cannot be had, the cause; an older one never stands in for it.
     pub async fn in_force(&mut self, image: &str) -> Result<Arc<Sources>, String> {
-        // A folder or the default can only be the release that the cluster was created from.
-        if digest_of(image).is_none() {
+        // A folder or the default can only be the release that the cluster was created from. A guest is given its own.
+        if digest_of(image).is_none() || self.outside.installed.is_guest() {
             return Ok(self.outside.installed.clone());
         }
         let at_hand = [&self.held, &self.outside.installed].into_iter().chain(&self.accepted);
@@ -150,6 +150,10 @@ impl Updates {
         status: &ClusterVersionStatus,
         work: &Work,
     ) -> Result<Option<(Arc<Sources>, Acceptance)>, Refusal> {
+        if self.outside.installed.is_guest() {
+            let cause = "this cluster is hosted; set spec.release.image of its HostedCluster, and clear this request";
+            return Err(update::Step::PreconditionChecks.refuses(cause));
+        }
         update::may_retrieve(status)?;
         let (outside, question) = (self.outside.clone(), (target.clone(), Trust::of(work, spec)));
         let Some(outcome) = self.retrieval.ask(question, move |it| outside.clone().retrieve(it)) else {

@@ -10,8 +10,13 @@ const LIMIT: usize = 100;
 
 /// Puts `release` at the head, unless it is there.
 pub(super) fn begin(history: &mut Vec<UpdateHistory>, release: &Release, now: Timestamp) {
+    begin_named(history, &release.version().to_string(), release.image(), now);
+}
+
+/// Puts the release of that version and image at the head, unless it is there.
+pub fn begin_named(history: &mut Vec<UpdateHistory>, version: &str, image: &str, now: Timestamp) {
     match history.first_mut() {
-        Some(newest) if newest.image == release.image() => return,
+        Some(newest) if newest.image == image => return,
         Some(superseded) => drop(superseded.completion_time.get_or_insert(time(now))),
         None => {}
     }
@@ -19,8 +24,8 @@ pub(super) fn begin(history: &mut Vec<UpdateHistory>, release: &Release, now: Ti
         state: UpdateState::Partial,
         started_time: time(now),
         completion_time: None,
-        version: release.version().to_string(),
-        image: release.image().into(),
+        version: version.into(),
+        image: image.into(),
         verified: false,
         accepted_risks: None,
     };
@@ -33,7 +38,8 @@ pub(super) fn begin(history: &mut Vec<UpdateHistory>, release: &Release, now: Ti
     }
 }
 
-pub(super) fn complete(history: &mut [UpdateHistory], now: Timestamp) {
+/// Marks the release at the head as applied.
+pub fn complete(history: &mut [UpdateHistory], now: Timestamp) {
     if let Some(newest) = history.first_mut().filter(|entry| entry.state != UpdateState::Completed) {
         newest.state = UpdateState::Completed;
         newest.completion_time = Some(time(now));

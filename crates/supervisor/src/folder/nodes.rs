@@ -1,5 +1,6 @@
 //! Where the files of real nodes are.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
@@ -7,6 +8,7 @@ use garboard_host::files::{self, Doing};
 use garboard_host::{log, process};
 
 use super::Folder;
+use crate::roster::{guest_name, guest_slot};
 use crate::{Error, Kind, Record};
 
 impl Folder {
@@ -77,19 +79,40 @@ impl Folder {
 
     /// Whether any node's process 1 still runs. It is the last of a node's processes to end.
     pub(crate) fn has_live_node(&self) -> bool {
-        let identity = |slot| std::fs::read_to_string(self.node_process(&Kind::Real.name(slot))).ok();
-        self.nodes_on_disk().into_iter().filter_map(identity).any(|identity| process::is_still_alive(&identity))
+        let identity = |name: String| std::fs::read_to_string(self.node_process(&name)).ok();
+        self.all_nodes_on_disk().filter_map(identity).any(|identity| process::is_still_alive(&identity))
     }
 
     /// The slots of the nodes that have anything here.
     pub(crate) fn nodes_on_disk(&self) -> Vec<u32> {
-        let names = [self.node_roots(), self.node_logs("")].map(|folder| files::names(&folder).unwrap_or_default());
-        names.iter().flatten().filter_map(|name| Kind::Real.slot(name)).collect()
+        self.slots_on_disk(|name| Kind::Real.slot(name))
     }
 
-    pub(super) fn node_files(&self, name: &str) -> [PathBuf; 6] {
+    /// The same for hosted clusters' nodes.
+    pub(crate) fn guests_on_disk(&self) -> BTreeSet<u32> {
+        self.slots_on_disk(guest_slot).into_iter().collect()
+    }
+
+    /// The names of both.
+    pub(super) fn all_nodes_on_disk(&self) -> impl Iterator<Item = String> {
+        let own = self.nodes_on_disk().into_iter().map(|slot| Kind::Real.name(slot));
+        own.chain(self.guests_on_disk().into_iter().map(guest_name))
+    }
+
+    fn slots_on_disk(&self, slot: fn(&str) -> Option<u32>) -> Vec<u32> {
+        let names = [self.node_roots(), self.node_logs("")].map(|folder| files::names(&folder).unwrap_or_default());
+        names.iter().flatten().filter_map(|name| slot(name)).collect()
+    }
+
+    /// Says whose a hosted cluster's node is. The node cannot see it.
+    pub(crate) fn berth(&self, name: &str) -> PathBuf {
+        self.node_root(name).with_added_extension("json")
+    }
+
+    pub(super) fn node_files(&self, name: &str) -> [PathBuf; 7] {
         let log = self.log(name);
         [
+            self.berth(name),
             self.node_root(name),
             self.mailbox(name),
             self.node_process(name),

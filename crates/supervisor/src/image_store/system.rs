@@ -10,21 +10,29 @@ use super::table::{DNS, Entry, GARBOARD, SANDBOX, Table};
 use crate::Error;
 
 const DNS_IMAGE: &str = "garboard.local/coredns:local";
-const USER: &str = "65535";
+pub(super) const USER: &str = "65535";
 /// A shell that waits for a child also collects the orphans of a pod that shares its processes.
 const PAUSE: [&str; 3] = ["/bin/sh", "-c", "trap exit TERM; while :; do sleep 86400 & wait; done"];
+
+/// The links that make BusyBox a shell and its tools.
+pub(super) async fn applets(programs: &NodePrograms) -> Result<Vec<(String, String)>, Error> {
+    let applets = process::run(programs.path(NodeProgram::Busybox), &["--list"], "").await;
+    let applets = applets.map_err(Error::system("assemble the system images"))?;
+    Ok(applets
+        .lines()
+        .filter(|applet| *applet != "busybox")
+        .map(|applet| (format!("/bin/{applet}"), "busybox".into()))
+        .collect())
+}
 
 impl ImageStore {
     /// Brings the table up to date: with what real nodes run, if their `programs` are given, and with Garboard's
     /// `own` image if that is wanted.
     pub(crate) async fn ensure_system_images(self, programs: Option<NodePrograms>, own: bool) -> Result<(), Error> {
-        let mut links = Vec::new();
-        if let Some(programs) = &programs {
-            let applets = process::run(programs.path(NodeProgram::Busybox), &["--list"], "").await;
-            let applets = applets.map_err(Error::system("assemble the system images"))?;
-            let others = applets.lines().filter(|applet| *applet != "busybox");
-            links.extend(others.map(|applet| (format!("/bin/{applet}"), "busybox".into())));
-        }
+        let links = match &programs {
+            Some(programs) => applets(programs).await?,
+            None => Vec::new(),
+        };
         let assemble = move || {
             if let Some(found) = programs {
                 let programs = &[(found.path(NodeProgram::Busybox), "/bin/busybox")];
@@ -42,7 +50,7 @@ impl ImageStore {
         tokio::task::spawn_blocking(assemble).await.map_err(Error::system("assemble the system images"))?
     }
 
-    fn ensure(&self, entry: &str, subject: &str, recipe: &Recipe<'_>) -> Result<(), Error> {
+    pub(super) fn ensure(&self, entry: &str, subject: &str, recipe: &Recipe<'_>) -> Result<(), Error> {
         // Nodes import an archive of one name once, and those from before there was a table have only tags.
         let archive = format!("0.pinned.{}-{subject}.tar", recipe.fingerprint());
         let (path, mut table) = (self.path(&archive), Table::read(&self.0)?);

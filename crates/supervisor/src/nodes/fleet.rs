@@ -8,22 +8,17 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use garboard_host::supervise::{self, State, Supervised};
-use garboard_host::{cgroup, files, namespace, process, socket};
-use garboard_images::programs::NodeProgram;
-use garboard_node::machine::{self, Description, Folders, Machine};
 use jiff::Timestamp;
 use tokio::process::{Child, Command};
 use tokio::sync::watch;
 
+use super::boot::{self, Boot, ask};
 use super::{Ground, Shared, registrar};
-use crate::image_store::table::{SANDBOX, Table};
 use crate::roster::Kind;
 use crate::snapshot::NodeState;
 use crate::{Error, Folder, credentials};
 
 const RETRY: Duration = Duration::from_secs(1);
-/// With these, containerd pulls through the same proxy as the host.
-const PROXY_VARIABLES: [&str; 2] = ["HTTP_PROXY", "HTTPS_PROXY"];
 
 pub(super) async fn run(ground: &Ground, shared: Shared<'_>, stop: &watch::Sender<bool>) {
     let node = |slot| Node { ground, shared, slot, name: Kind::Real.name(slot) };
@@ -89,7 +84,7 @@ impl Node<'_> {
             }
         }
         if !self.shared.roster.borrow().real.contains(&self.slot) {
-            while let Err(error) = self.remove().await {
+            while let Err(error) = self.boot().remove().await {
                 self.change(|node| node.unremoved = Some(error.to_string()));
                 if tokio::time::timeout(RETRY, stop.subscribe().wait_for(|stop| *stop)).await.is_ok() {
                     break;
@@ -117,18 +112,12 @@ impl Node<'_> {
         std::future::pending().await
     }
 
-    async fn remove(&self) -> Result<(), Error> {
-        self.cgroup().map(|group| cgroup::remove(&group)).transpose()?;
-        let (folder, name) = (self.folder().clone(), self.name.clone());
-        tokio::task::spawn_blocking(move || folder.remove_node(&name)).await.map_err(Error::system("remove a node"))?
+    fn boot(&self) -> Boot<'_> {
+        Boot { ground: self.ground, folder: self.folder(), slot: self.slot, name: self.name.clone() }
     }
 
     fn folder(&self) -> &Folder {
         &self.shared.layout.folder
-    }
-
-    fn cgroup(&self) -> Option<PathBuf> {
-        self.ground.cgroup.as_ref().ok().map(|top| top.join(&self.name))
     }
 
     fn change(&self, change: impl FnOnce(&mut NodeState)) {
@@ -140,31 +129,9 @@ impl Node<'_> {
     }
 
     fn describe(&self) -> Result<(), Error> {
-        let (Ground { addressing, programs, .. }, folder, name) = (self.ground, self.folder(), &self.name);
-        let folders = Folders {
-            root: folder.node_root(name),
-            mailbox: folder.mailbox(name),
-            logs: folder.node_logs(name),
-            images: folder.images(),
-            shared: folder.shared_with_nodes(),
-            volumes: folder.volumes(),
-            cni_plugins: programs.cni_plugins().into(),
-        };
-        [&folders.mailbox, &folders.logs].into_iter().try_for_each(|path| files::create_folder(path))?;
-        credentials::give_node_files(folder, self.shared.record, name)?;
-        let programs = NodeProgram::ALL.map(|program| (program.name().into(), programs.path(program).into())).into();
-        let machine = Machine {
-            name: name.clone(),
-            slot: self.slot,
-            addressing: *addressing,
-            cgroup: self.cgroup(),
-            programs,
-            folders,
-        };
-        let sandbox_image = Table::read(folder)?.image_for(SANDBOX)?.to_string();
-        let description = Description { machine, sandbox_image, has_cloud: self.shared.layout.has_cloud };
-        let json = serde_json::to_vec(&description).map_err(Error::system("describe a node"))?;
-        Ok(files::write(&folder.mailbox(name).join(machine::DESCRIPTION), &json)?)
+        let boot = self.boot();
+        boot.describe(boot.folders(), self.ground.addressing, self.shared.layout.has_cloud)?;
+        credentials::give_node_files(self.folder(), self.shared.record, &self.name)
     }
 }
 
@@ -179,25 +146,15 @@ impl Supervised for Node<'_> {
 
     fn command(&self) -> io::Result<Command> {
         self.describe().map_err(io::Error::other)?;
-        let mut command = crate::daemon::tied_command(self.folder(), &process::own_binary());
-        command.args(["run", "machine"]).arg(self.folder().mailbox(&self.name));
-        command.env_clear().env("PATH", machine::SEARCH_PATH);
-        let variable = |name: &str| std::env::var(name).or_else(|_| std::env::var(name.to_lowercase())).ok();
-        command.envs(PROXY_VARIABLES.iter().chain(&["GARBOARD_LOG"]).filter_map(|name| Some((name, variable(name)?))));
-        let own = format!("{},{}", machine::API_HOST, self.ground.addressing.machines);
-        command.env("NO_PROXY", format!("{own},{}", variable("NO_PROXY").unwrap_or_default()));
-        Ok(command)
+        Ok(self.boot().command())
     }
 
     fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-        let child = self.ground.hub.network.enter(|| namespace::with_own_processes(|| command.spawn()))?;
-        let identity = child.id().and_then(process::identity).unwrap_or_default();
-        files::write(&self.folder().node_process(&self.name), identity.as_bytes()).map_err(io::Error::other)?;
-        Ok(child)
+        self.boot().spawn(command)
     }
 
     fn grace(&self) -> Duration {
-        machine::GRACE + Duration::from_secs(3)
+        boot::GRACE
     }
 
     async fn probe(&self) -> bool {
@@ -208,17 +165,6 @@ impl Supervised for Node<'_> {
     }
 
     fn report(&self, state: &State) {
-        self.change(|node| {
-            // What an earlier boot reported no longer holds.
-            if node.process.pid != state.pid {
-                *node = NodeState::default();
-            }
-            node.process = state.clone();
-        });
+        self.change(|node| node.note(state));
     }
-}
-
-/// The report of the node `name`, if it runs.
-pub(crate) async fn ask(folder: &Folder, name: &str) -> Option<machine::Report> {
-    serde_json::from_slice(&socket::ask(&folder.mailbox(name).join(machine::SOCKET)).await.ok()?).ok()
 }

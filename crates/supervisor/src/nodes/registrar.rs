@@ -18,37 +18,73 @@ use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use kube::core::PartialObjectMeta;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
+use tokio::sync::watch::Receiver;
 
 use super::Shared;
 use crate::roster::Kind;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{NodeState, Snapshot};
 
 /// Marks a Node that has been given its role, which is then the administrator's to change.
 const ENROLLED: &str = "node.garboard.internal/enrolled";
 const ATTEMPTS: u32 = 10;
 const RETRY: Duration = Duration::from_secs(1);
 
+/// A node that the supervisor has, or is about to.
+pub(super) struct Member {
+    /// Absent until it is being run.
+    pub entry: Option<LocalNode>,
+    pub pods: Ipv4Net,
+    pub is_stopped: bool,
+    /// It gets them once, with its role.
+    pub labels: BTreeMap<String, String>,
+}
+
+/// By name.
+pub(super) type Members = BTreeMap<String, Member>;
+
+impl Member {
+    pub fn new(addressing: &Addressing, slot: u32, state: Option<&NodeState>) -> Self {
+        let addresses = addressing.addresses_of(slot).iter().map(IpNet::addr).collect();
+        let entry = state.map(|state| LocalNode { addresses, joining_since: state.joining_since });
+        Self { entry, pods: addressing.pods_of(slot), is_stopped: false, labels: BTreeMap::new() }
+    }
+}
+
+/// For the supervisor's own cluster.
 pub(super) async fn run(client: Client, addressing: &Addressing, shared: Shared<'_>) -> Infallible {
-    tokio::join!(publish(&client, addressing, shared), tend_nodes(&client, addressing, shared));
+    let members = |snapshot: &Snapshot| {
+        let roster = shared.roster.borrow();
+        let member = |slot: &u32| {
+            let is_stopped = roster.stopped.contains(slot) && !snapshot.runs(*slot);
+            (Kind::Real.name(*slot), Member { is_stopped, ..Member::new(addressing, *slot, snapshot.nodes.get(slot)) })
+        };
+        roster.real.iter().chain(snapshot.nodes.keys()).map(member).collect()
+    };
+    keep(&client, &format!("{KIND_LABEL}=real"), shared.snapshot.subscribe(), members).await
+}
+
+/// Keeps the Nodes that match `labels` in step with the `members` of what `source` holds.
+pub(super) async fn keep<T>(
+    client: &Client,
+    labels: &str,
+    source: Receiver<T>,
+    members: impl Fn(&T) -> Members,
+) -> Infallible {
+    tokio::join!(publish(client, source.clone(), &members), tend_nodes(client, labels, source, &members));
     std::future::pending().await
 }
 
 /// Keeps the record by which the approver knows the nodes.
-async fn publish(client: &Client, addressing: &Addressing, shared: Shared<'_>) {
-    let records = stream::unfold((shared.snapshot.subscribe(), Value::Null), async |(mut snapshots, last)| {
-        let next =
-            record(&*snapshots.wait_for(|snapshot| record(snapshot, addressing) != last).await.ok()?, addressing);
-        Some((next.clone(), (snapshots, next)))
+async fn publish<T>(client: &Client, source: Receiver<T>, members: &impl Fn(&T) -> Members) {
+    let records = stream::unfold((source, Value::Null), async |(mut source, last)| {
+        let next = record(members(&*source.wait_for(|held| record(members(held)) != last).await.ok()?));
+        Some((next.clone(), (source, next)))
     });
     garboard_cluster::keep_in::<ConfigMap>(client, garboard_release::NAMESPACE, CONFIG_MAP, Box::pin(records)).await;
 }
 
-fn record(snapshot: &Snapshot, addressing: &Addressing) -> Value {
-    let entries = snapshot.nodes.iter().map(|(slot, node)| {
-        let addresses = addressing.addresses_of(*slot).iter().map(IpNet::addr).collect();
-        let entry = LocalNode { addresses, joining_since: node.joining_since };
-        (Kind::Real.name(*slot), json!(entry).to_string())
-    });
+fn record(members: Members) -> Value {
+    let entries = members.into_iter().filter_map(|(name, member)| Some((name, json!(member.entry?).to_string())));
     json!({ "data": Some(BTreeMap::from_iter(entries)).filter(|entries| !entries.is_empty()) })
 }
 
@@ -66,42 +102,34 @@ fn see(node: Node) -> Option<Seen> {
     Some(Seen { is_enrolled: node.annotations().contains_key(ENROLLED), is_ready, has_subnet })
 }
 
-async fn tend_nodes(client: &Client, addressing: &Addressing, shared: Shared<'_>) {
-    let config = watch::Config::default().labels(&format!("{KIND_LABEL}=real"));
-    let mut changes = cache::changes(Api::all(client.clone()), config, see);
-    let (mut snapshots, mut nodes) = (shared.snapshot.subscribe(), BTreeMap::<Key, Seen>::new());
+async fn tend_nodes<T>(client: &Client, labels: &str, mut source: Receiver<T>, members: &impl Fn(&T) -> Members) {
+    let mut changes = cache::changes(Api::all(client.clone()), watch::Config::default().labels(labels), see);
+    let mut nodes = BTreeMap::<Key, Seen>::new();
     loop {
         let mut has_failed = false;
         for ((_, name), Seen { is_enrolled, is_ready, has_subnet }) in &nodes {
-            let is_ours = Kind::Real.slot(name).is_some_and(|slot| {
-                shared.roster.borrow().real.contains(&slot) || snapshots.borrow().nodes.contains_key(&slot)
-            });
-            let is_stopped = |slot| shared.roster.borrow().stopped.contains(&slot) && !snapshots.borrow().runs(slot);
-            let outcome = match (is_ours, is_enrolled) {
-                (true, true) if *is_ready && Kind::Real.slot(name).is_some_and(is_stopped) => {
-                    report_stop(client, name).await
-                }
-                (true, true) => match Kind::Real.slot(name).filter(|_| !has_subnet) {
-                    Some(slot) => state_subnet(client, name, addressing.pods_of(slot)).await,
-                    None => continue,
-                },
-                (true, false) => enrol(client, name).await,
-                (false, _) => dismiss(client, name).await,
+            let member = members(&source.borrow()).remove(name);
+            let outcome = match member {
+                None => dismiss(client, name).await,
+                Some(member) if !is_enrolled => enrol(client, name, member.labels).await,
+                Some(member) if member.is_stopped && *is_ready => report_stop(client, name).await,
+                Some(member) if !has_subnet => state_subnet(client, name, member.pods).await,
+                Some(_) => continue,
             };
             has_failed |= outcome.inspect_err(|error| tracing::warn!("cannot tend Node {name}: {error}")).is_err();
         }
         tokio::select! {
             Some(change) = changes.next() => drop(change.apply(&mut nodes)),
-            _ = snapshots.changed() => {}
+            _ = source.changed() => {}
             () = tokio::time::sleep(RETRY), if has_failed => {}
         }
     }
 }
 
 /// A kubelet may not give itself a role.
-async fn enrol(client: &Client, name: &str) -> kube::Result<()> {
-    let patch =
-        json!({ "metadata": { "labels": { "node-role.kubernetes.io/worker": "" }, "annotations": { ENROLLED: "" } } });
+async fn enrol(client: &Client, name: &str, mut labels: BTreeMap<String, String>) -> kube::Result<()> {
+    labels.insert("node-role.kubernetes.io/worker".into(), String::new());
+    let patch = json!({ "metadata": { "labels": labels, "annotations": { ENROLLED: "" } } });
     Api::<Node>::all(client.clone()).patch(name, &PatchParams::default(), &Patch::Merge(patch)).await.map(drop)
 }
 

@@ -1,6 +1,6 @@
 //! The local cloud.
 
-use garboard_host::process::{Signal, children, signal};
+use garboard_host::process::{Signal, signal};
 
 use super::*;
 use crate::harness::until;
@@ -58,11 +58,7 @@ fn container(cluster: &Cluster, node: &str, word: &str) -> u32 {
     let has_word = |pid: &u32| {
         std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.split('\0').any(|it| it == word))
     };
-    let threads = |pid: u32| std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    // A shim adopts its containers with any of its threads.
-    let lists = children(cluster.pids()[node]).into_iter().flat_map(threads).map(|task| task.path().join("children"));
-    let all = Vec::from_iter(lists.filter_map(|list| std::fs::read_to_string(list).ok())).join(" ");
-    all.split_whitespace().map(|pid| pid.parse().unwrap()).find(has_word).unwrap()
+    cluster.containers(node).into_iter().find(has_word).unwrap()
 }
 
 fn address(cluster: &Cluster, service: &str) -> String {

@@ -4,10 +4,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use futures::stream;
 use garboard_cluster::Client;
-use garboard_host::pki::{Pair, Subject};
+use garboard_host::pki::{self, Pair, Subject};
 use garboard_machines::cloud::Access;
 use garboard_node::machine::API_HOST;
-use jiff::Timestamp;
+use garboard_pki::{Key, Term};
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
@@ -15,7 +16,10 @@ use super::PORT;
 use crate::{Error, Folder, Record};
 
 const NAMESPACE: &str = "openshift-cloud-controller-manager";
+const AUTHORITY: &str = "cloud-ca";
 const SECRET: &str = "garboard-cloud-access";
+const GUEST_TERM: Term =
+    Term { validity: SignedDuration::from_hours(365 * 24), margin: SignedDuration::from_hours(73 * 24) };
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// Under an authority of their own, so that no certificate which the cluster signs opens the instance API.
@@ -28,13 +32,30 @@ pub(crate) struct Keys {
 impl Keys {
     pub(crate) fn ensure(folder: &Folder, record: &Record, now: Timestamp) -> Result<Self, Error> {
         let store = folder.pki();
-        let authority = store.ensure_authority("cloud-ca", now)?;
+        let authority = store.ensure_authority(AUTHORITY, now)?;
         let server = Subject { name: "instance-api".into(), hosts: vec![API_HOST.into()], ..Subject::default() };
         let cluster = Subject { name: record.cluster_id.to_string(), is_client: true, ..Subject::default() };
         Ok(Self {
             server: store.ensure_leaf("instance-api-serving", &server, &authority, now)?,
             cluster: store.ensure_leaf("instance-api-client", &cluster, &authority, now)?,
             authority: authority.certificate,
+        })
+    }
+
+    /// The way into the instance API for the guest `cluster`: the `former` one, for as long as that will do.
+    pub(crate) fn for_guest(folder: &Folder, cluster: &str, former: Option<Access>) -> Result<Access, Error> {
+        let (now, (certificate, key)) =
+            (Timestamp::now(), former.map(|it| (it.certificate, it.key)).unwrap_or_default());
+        let authority = folder.pki().ensure_authority(AUTHORITY, now)?;
+        let key = Key::read_or_generate(&key).map_err(pki::Error::from)?;
+        let subject = Subject { name: cluster.into(), is_client: true, ..Subject::default() };
+        let certificate =
+            authority.keep_certified(&subject, &key, &certificate, GUEST_TERM, now).map_err(pki::Error::from)?;
+        Ok(Access {
+            url: format!("https://{API_HOST}:{PORT}"),
+            authority: authority.certificate,
+            certificate,
+            key: key.pem(),
         })
     }
 

@@ -14,24 +14,24 @@ use garboard_machines::cloud::{BALANCERS, Balancer, Balancers, INSTANCES, Instan
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 
-use super::{Account, Keys};
+use super::{Account, Cloud, Keys};
 use crate::Error;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const LARGEST_BODY: usize = 16 << 10;
 const LONGEST_NAME: usize = 63;
 
-type Caller = Extension<Arc<Account>>;
+type Caller = Extension<Account>;
 type Failure = (StatusCode, String);
 
 struct Gate {
     trust: ClientTrust,
-    account: Arc<Account>,
+    cloud: Arc<Cloud>,
 }
 
-pub(super) async fn serve(listener: TcpListener, keys: &Keys, account: Arc<Account>) -> Result<(), Error> {
+pub(super) async fn serve(listener: TcpListener, keys: &Keys, cloud: Arc<Cloud>) -> Result<(), Error> {
     let trust = ClientTrust::new(&keys.authority, Vec::new()).ok_or("its authority is unusable");
-    let gate = Arc::new(Gate { trust: trust.map_err(Error::system("serve the instance API"))?, account });
+    let gate = Arc::new(Gate { trust: trust.map_err(Error::system("serve the instance API"))?, cloud });
     let router = Router::new()
         .route(INSTANCES, get(instances))
         .route(BALANCERS, get(balancers))
@@ -49,10 +49,10 @@ async fn admit(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
-    if gate.trust.identify(&peer).as_ref() != Some(&gate.account.cluster) {
-        return Err((StatusCode::FORBIDDEN, "This certificate stands for no cluster here.".into()));
-    }
-    request.extensions_mut().insert(gate.account.clone());
+    let account = gate.trust.identify(&peer).and_then(|cluster| gate.cloud.account(cluster));
+    request
+        .extensions_mut()
+        .insert(account.ok_or((StatusCode::FORBIDDEN, "This certificate stands for no cluster here.".into()))?);
     timeout(PATIENCE, next.run(request))
         .await
         .map_err(|_| (StatusCode::REQUEST_TIMEOUT, "The request is too slow.".into()))
@@ -71,15 +71,20 @@ async fn ensure(
     Path(name): Path<String>,
     Json(wish): Json<Wish>,
 ) -> Result<Json<Balancer>, Failure> {
-    if name.len() > LONGEST_NAME || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
-        return Err((StatusCode::BAD_REQUEST, format!("A name has up to {LONGEST_NAME} letters, digits and hyphens.")));
-    }
-    let outcome = account.change_pool(|pool| pool.ensure(&name, wish, account.addressing.balancers()));
-    outcome.map_err(unstored)?.map(Json).map_err(|refusal| (StatusCode::CONFLICT, refusal.to_string()))
+    let outcome = account.ensure(checked(&name)?, wish);
+    outcome.map_err(unstored)?.map(Json).map_err(|refusal| (StatusCode::CONFLICT, refusal))
 }
 
 async fn release(Extension(account): Caller, Path(name): Path<String>) -> Result<StatusCode, Failure> {
-    account.change_pool(|pool| pool.release(&name)).map(|()| StatusCode::NO_CONTENT).map_err(unstored)
+    let name = account.qualified(checked(&name)?);
+    account.cloud.change_pool(|pool| pool.release(&name)).map(|()| StatusCode::NO_CONTENT).map_err(unstored)
+}
+
+fn checked(name: &str) -> Result<&str, Failure> {
+    if name.len() > LONGEST_NAME || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+        return Err((StatusCode::BAD_REQUEST, format!("A name has up to {LONGEST_NAME} letters, digits and hyphens.")));
+    }
+    Ok(name)
 }
 
 fn unstored(error: Error) -> Failure {

@@ -10,19 +10,22 @@ use garboard_host::netlink::Netlink;
 use garboard_machines::cloud::pool;
 use garboard_node::machine::Service;
 
-use super::Account;
+use super::{Cloud, id};
 use crate::Error;
+use crate::roster::{Kind, guest_name};
 
 const RETRY: Duration = Duration::from_secs(1);
 
 /// Returns only if it cannot begin.
-pub(super) async fn keep(account: &Account) -> Result<(), Error> {
+pub(super) async fn keep(cloud: &Cloud) -> Result<(), Error> {
     let host = Netlink::open().map_err(Error::system("route to load balancers"))?;
-    let (mut pool, mut roster, mut snapshot) =
-        (account.pool.subscribe(), account.roster.clone(), account.snapshot.clone());
-    let mut present = BTreeMap::new();
+    let (mut pool, mut roster, mut snapshot) = (cloud.pool.subscribe(), cloud.roster.clone(), cloud.snapshot.clone());
+    let (mut guests, mut guest_nodes, mut present) = (cloud.guests.clone(), cloud.guest_nodes.clone(), BTreeMap::new());
     loop {
-        let wanted = pool::routes(&account.balancers(), &able(account), &present);
+        if let Err(error) = cloud.release_orphans() {
+            tracing::warn!("cannot free the load balancers of a deleted guest: {error}");
+        }
+        let wanted = pool::routes(&cloud.balancers(), &able(cloud), &present);
         for address in BTreeSet::from_iter(present.keys().chain(wanted.keys()).copied()) {
             let outcome = match wanted.get(&address) {
                 same if same == present.get(&address) => continue,
@@ -36,6 +39,8 @@ pub(super) async fn keep(account: &Account) -> Result<(), Error> {
         tokio::select! {
             _ = pool.changed() => {}
             _ = roster.changed() => {}
+            _ = guests.changed() => {}
+            _ = guest_nodes.changed() => {}
             _ = snapshot.changed() => {}
             () = tokio::time::sleep(RETRY), if present != wanted => {}
         }
@@ -43,8 +48,13 @@ pub(super) async fn keep(account: &Account) -> Result<(), Error> {
 }
 
 /// The addresses of the instances whose kube-proxy works, by ID. One that is to shut down gives up its traffic first.
-fn able(account: &Account) -> BTreeMap<String, Ipv4Addr> {
-    let (roster, mut slots) = (account.roster.borrow(), account.snapshot.borrow().nodes_with(Service::KubeProxy));
+fn able(cloud: &Cloud) -> BTreeMap<String, Ipv4Addr> {
+    let (roster, mut slots) = (cloud.roster.borrow(), cloud.snapshot.borrow().nodes_with(Service::KubeProxy));
     slots.retain(|slot| roster.real.contains(slot) && !roster.stopped.contains(slot));
-    slots.into_iter().map(|slot| (account.id(slot), account.addressing.node(slot))).collect()
+    let own = slots.into_iter().map(|slot| (id(&cloud.own, &Kind::Real.name(slot)), slot));
+    let nodes = cloud.guest_nodes.borrow();
+    let guests =
+        nodes.iter().filter(|(_, node)| node.state.report.as_ref().is_some_and(|it| it.is_ready(Service::KubeProxy)));
+    let guests = guests.map(|(slot, node)| (id(&node.berth.cluster, &guest_name(*slot)), *slot));
+    own.chain(guests).map(|(id, slot)| (id, cloud.addressing.node(slot))).collect()
 }

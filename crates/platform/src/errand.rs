@@ -1,4 +1,4 @@
-//! Slow work that is done beside the engine's passes, so that no server can hold up a repair.
+//! Slow work that is done beside a controller's passes, so that no server can hold up a repair.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +12,7 @@ const RETRY: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(
 type Outcome<T, E> = Option<Arc<Result<T, E>>>;
 
 /// One question at a time, asked again until it is answered.
-pub(super) struct Errand<Q, T, E> {
+pub(crate) struct Errand<Q, T, E> {
     /// Told of every outcome.
     news: Arc<Notify>,
     /// How long an answer is good for, if not for ever.
