@@ -1,14 +1,12 @@
 //! A settled release is kept as written. The tests share one cluster, and each has objects of its own.
 
-use std::sync::{LazyLock, RwLock};
-
 use serde_json::{Value, json};
 
 use crate::harness::manifests::{annotated, config_map, crd, namespace, object};
-use crate::harness::{Cluster, Run, condition, eventually};
+use crate::harness::{Cluster, Held, Run, Shared, condition, eventually};
 
 /// Locked for writing by the test that needs everything to be still.
-static CLUSTER: LazyLock<RwLock<Cluster>> = LazyLock::new(|| {
+static CLUSTER: Shared<Cluster> = Shared::new(|| {
     let cluster = Cluster::place();
     let proxy = "proxy: {httpProxy: 'http://proxy.invalid:3128'}";
     cluster.write(
@@ -20,7 +18,7 @@ static CLUSTER: LazyLock<RwLock<Cluster>> = LazyLock::new(|| {
     cluster.write("manifests/b/c.json", config_map("demo/seeded", "extra").to_string());
     let flags = ["up", "--install-config", "config.yaml", "--release", "release", "--manifests", "manifests"];
     cluster.garboard(&flags).run().ok();
-    RwLock::new(cluster)
+    cluster
 });
 
 fn objects() -> [Value; 14] {
@@ -52,8 +50,8 @@ fn objects() -> [Value; 14] {
     ]
 }
 
-fn cluster() -> std::sync::RwLockReadGuard<'static, Cluster> {
-    CLUSTER.read().unwrap_or_else(|poisoned| poisoned.into_inner())
+fn cluster() -> Held<Cluster> {
+    CLUSTER.beside_others()
 }
 
 #[test]
@@ -123,7 +121,7 @@ fn a_refused_update_leaves_the_release_reconciled() {
 
 #[test]
 fn a_pass_over_a_settled_cluster_writes_nothing_and_respects_the_owners_edits() {
-    let cluster = CLUSTER.write().unwrap_or_else(|poisoned| poisoned.into_inner());
+    let cluster = CLUSTER.alone();
     assert_eq!(cluster.get("cm seeded -n demo")["data"]["key"], "extra", "--manifests win over create-only objects");
     cluster.patch("cm editable -n demo", json!({"data": {"key": "edited"}}));
     cluster.patch("ingress.config cluster", json!({"spec": {"appsDomain": "mine.example.com"}}));

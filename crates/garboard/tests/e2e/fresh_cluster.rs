@@ -5,18 +5,21 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
-use std::sync::LazyLock;
 
 use serde_json::json;
 
-use crate::harness::{Cluster, Run, condition, eventually, garboard};
+use crate::harness::{Cluster, Held, Run, Shared, condition, eventually, garboard};
 
-static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::up(&["--kubernetes", "1.34"]));
+static CLUSTER: Shared<Cluster> = Shared::new(|| Cluster::up(&["--kubernetes", "1.34"]));
+
+fn cluster() -> Held<Cluster> {
+    CLUSTER.beside_others()
+}
 
 #[test]
 fn oc_reports_the_cluster_available_from_the_shell_that_env_sets_up() {
-    let script = format!("{}oc get clusterversion,co", CLUSTER.garboard(&["env"]).run().ok());
-    let table = Command::new("sh").args(["-c", &script]).env("KUBECACHEDIR", &CLUSTER.scratch).run().ok();
+    let script = format!("{}oc get clusterversion,co", cluster().garboard(&["env"]).run().ok());
+    let table = Command::new("sh").args(["-c", &script]).env("KUBECACHEDIR", &cluster().scratch).run().ok();
     let row = |name: &str| {
         table.lines().find(|line| line.contains(name)).unwrap().split_whitespace().skip(1).take(4).collect::<Vec<_>>()
     };
@@ -24,38 +27,38 @@ fn oc_reports_the_cluster_available_from_the_shell_that_env_sets_up() {
     for operator in ["/garboard-base", "/garboard-platform"] {
         assert_eq!(row(operator), [env!("CARGO_PKG_VERSION"), "True", "False", "False"], "{table}");
     }
-    assert!(CLUSTER.oc("version").ok().contains("Server Version: 4.21.0"));
-    assert!(CLUSTER.oc("adm upgrade").ok().contains("Cluster version is 4.21.0"));
-    assert_eq!(condition(&CLUSTER.get("clusterversion version"), "Failing")["status"], "False");
+    assert!(cluster().oc("version").ok().contains("Server Version: 4.21.0"));
+    assert!(cluster().oc("adm upgrade").ok().contains("Cluster version is 4.21.0"));
+    assert_eq!(condition(&cluster().get("clusterversion version"), "Failing")["status"], "False");
 }
 
 #[test]
 fn status_names_every_process_and_each_has_a_log() {
-    let pids = CLUSTER.pids();
+    let pids = cluster().pids();
     let names =
         ["base", "etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "platform", "supervisor"];
     assert_eq!(Vec::from_iter(pids.keys()), names);
     for name in names {
-        assert_eq!(CLUSTER.garboard(&["logs", name, "--tail", "1"]).run().ok().lines().count(), 1, "{name}");
+        assert_eq!(cluster().garboard(&["logs", name, "--tail", "1"]).run().ok().lines().count(), 1, "{name}");
     }
-    CLUSTER.garboard(&["up"]).run().ok();
-    assert_eq!(CLUSTER.pids(), pids, "another `up` leaves a running cluster alone");
+    cluster().garboard(&["up"]).run().ok();
+    assert_eq!(cluster().pids(), pids, "another `up` leaves a running cluster alone");
 }
 
 #[test]
 fn the_controller_manager_does_its_work() {
-    CLUSTER.oc("create namespace worked-on").ok();
-    CLUSTER.await_object("serviceaccount default -n worked-on", |account| account.is_object());
-    CLUSTER.oc("delete namespace worked-on --timeout=80s").ok();
+    cluster().oc("create namespace worked-on").ok();
+    cluster().await_object("serviceaccount default -n worked-on", |account| account.is_object());
+    cluster().oc("delete namespace worked-on --timeout=80s").ok();
 }
 
 #[test]
 fn crds_prints_what_is_served_and_unknown_fields_are_kept() {
     let printed =
-        CLUSTER.client("oc").args(["get", "-o", "name", "-f", "-"]).run_with(&garboard(&["crds"]).run().ok()).ok();
+        cluster().client("oc").args(["get", "-o", "name", "-f", "-"]).run_with(&garboard(&["crds"]).run().ok()).ok();
     let lines = |text: &str| text.lines().map(String::from).collect::<BTreeSet<_>>();
-    assert_eq!(lines(&printed), lines(&CLUSTER.oc("get crd -o name").ok()));
-    let stored = CLUSTER.patch("ingress.config cluster", json!({"spec": {"fromTheFuture": {"a": 1}}}));
+    assert_eq!(lines(&printed), lines(&cluster().oc("get crd -o name").ok()));
+    let stored = cluster().patch("ingress.config cluster", json!({"spec": {"fromTheFuture": {"a": 1}}}));
     assert_eq!(stored["spec"]["fromTheFuture"]["a"], 1);
 }
 
@@ -74,18 +77,18 @@ fn listening(pid: u32) -> Vec<String> {
 
 #[test]
 fn everything_listens_on_loopback_only() {
-    let addresses: BTreeSet<String> = CLUSTER.pids().into_values().flat_map(listening).collect();
+    let addresses: BTreeSet<String> = cluster().pids().into_values().flat_map(listening).collect();
     assert!(addresses.len() >= 7 && addresses.iter().all(|address| address.starts_with("0100007F:")), "{addresses:?}");
 }
 
 #[tokio::test]
 async fn etcd_admits_its_own_clients_and_not_even_the_admin() {
-    let authority = fs::read(CLUSTER.dir.join("pki/etcd-ca.crt")).unwrap();
-    let command_line = fs::read_to_string(format!("/proc/{}/cmdline", CLUSTER.pids()["etcd"])).unwrap();
+    let authority = fs::read(cluster().dir.join("pki/etcd-ca.crt")).unwrap();
+    let command_line = fs::read_to_string(format!("/proc/{}/cmdline", cluster().pids()["etcd"])).unwrap();
     let url = command_line.split('\0').find_map(|flag| flag.strip_prefix("--listen-client-urls=")).unwrap();
     for (who, is_admitted) in [(None, false), (Some("admin"), false), (Some("kube-apiserver-etcd-client"), true)] {
         assert_eq!(
-            CLUSTER.https_client(&authority, who).get(format!("{url}/health")).send().await.is_ok(),
+            cluster().https_client(&authority, who).get(format!("{url}/health")).send().await.is_ok(),
             is_admitted,
             "{who:?}"
         );
@@ -95,22 +98,23 @@ async fn etcd_admits_its_own_clients_and_not_even_the_admin() {
 #[test]
 fn keys_are_private() {
     let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
-    let files: Vec<_> = ["auth", "pki"].iter().flat_map(|name| fs::read_dir(CLUSTER.dir.join(name)).unwrap()).collect();
+    let files: Vec<_> =
+        ["auth", "pki"].iter().flat_map(|name| fs::read_dir(cluster().dir.join(name)).unwrap()).collect();
     assert!(files.len() > 20);
     files.into_iter().for_each(|file| assert_eq!(mode(&file.unwrap().path()), 0o600));
-    assert_eq!(mode(&CLUSTER.dir), 0o700);
+    assert_eq!(mode(&cluster().dir), 0o700);
 }
 
 #[test]
 fn each_component_has_its_own_identity_and_only_the_applier_may_do_everything() {
-    assert_eq!(CLUSTER.oc_as_developer("whoami").ok().trim(), "developer");
-    CLUSTER.oc_as_developer("get secrets -A").fails(1, "Forbidden");
+    assert_eq!(cluster().oc_as_developer("whoami").ok().trim(), "developer");
+    cluster().oc_as_developer("get secrets -A").fails(1, "Forbidden");
     let is_almighty =
-        |user: &str| CLUSTER.oc(&format!("auth can-i create secrets --as=system:garboard:{user}")).code == Some(0);
+        |user: &str| cluster().oc(&format!("auth can-i create secrets --as=system:garboard:{user}")).code == Some(0);
     assert_eq!(["base", "platform", "release-applier"].map(is_almighty), [false, false, true]);
 
     let users = |keep: fn(&serde_json::Value) -> bool| -> BTreeSet<String> {
-        CLUSTER
+        cluster()
             .audit()
             .into_iter()
             .filter(keep)

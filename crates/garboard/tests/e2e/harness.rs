@@ -4,6 +4,7 @@ mod cluster;
 mod controller;
 pub mod manifests;
 mod registry;
+mod shared;
 mod team;
 
 use std::fmt::Debug;
@@ -17,6 +18,7 @@ pub use controller::Controller;
 pub use garboard_host::process::is_alive;
 pub use registry::Registry;
 use serde_json::Value;
+pub use shared::{Held, Shared};
 pub use team::Team;
 
 /// Well under the engine's three-minute resync, so that only a watch can meet it.

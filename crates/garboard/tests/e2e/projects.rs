@@ -4,23 +4,22 @@ mod serving;
 mod watching;
 
 use std::process::Command;
-use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Cluster, Ran, Run, eventually, until};
+use crate::harness::{Cluster, Held, Ran, Run, Shared, eventually, until};
 
 const API: &str = "/apis/project.openshift.io/v1";
 
-static CLUSTER: LazyLock<RwLock<Cluster>> = LazyLock::new(|| RwLock::new(Cluster::up(&[])));
+static CLUSTER: Shared<Cluster> = Shared::new(|| Cluster::up(&[]));
 
-fn shared() -> RwLockReadGuard<'static, Cluster> {
-    CLUSTER.read().unwrap_or_else(PoisonError::into_inner)
+fn shared() -> Held<Cluster> {
+    CLUSTER.beside_others()
 }
 
 /// For a test that would disturb the others.
-fn exclusive() -> RwLockWriteGuard<'static, Cluster> {
-    CLUSTER.write().unwrap_or_else(PoisonError::into_inner)
+fn exclusive() -> Held<Cluster> {
+    CLUSTER.alone()
 }
 
 /// Somebody who runs `oc`, with a kubeconfig of their own, since `oc` writes the current project to it.

@@ -1,27 +1,32 @@
 //! SCC admission and pod-security labels, on one cluster in which each test has a namespace of its own.
 
-use std::sync::LazyLock;
-
 use serde_json::{Value, json};
 
 use crate::harness::manifests::{object, pod};
-use crate::harness::{Cluster, Ran, Run, can_run, corpus, eventually};
+use crate::harness::{Cluster, Held, Ran, Run, Shared, can_run, corpus, eventually};
 
-static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::up(&[]));
+static CLUSTER: Shared<Cluster> = Shared::new(|| Cluster::up(&[]));
+
+fn cluster() -> Held<Cluster> {
+    CLUSTER.beside_others()
+}
 
 const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 
 /// A namespace that `developer` administers. Returns its first user ID.
 fn project(name: &str) -> i64 {
-    CLUSTER.oc(&format!("create namespace {name}")).ok();
-    CLUSTER.oc(&format!("create rolebinding admin --clusterrole=admin --user=developer -n {name}")).ok();
-    CLUSTER.await_object(&format!("serviceaccount default -n {name}"), Value::is_object);
-    eventually(|| CLUSTER.oc_as_developer(&format!("auth can-i create pods -n {name}")).code, |code| *code == Some(0));
-    CLUSTER.uid_range(name).split('/').next().unwrap().parse().unwrap()
+    cluster().oc(&format!("create namespace {name}")).ok();
+    cluster().oc(&format!("create rolebinding admin --clusterrole=admin --user=developer -n {name}")).ok();
+    cluster().await_object(&format!("serviceaccount default -n {name}"), Value::is_object);
+    eventually(
+        || cluster().oc_as_developer(&format!("auth can-i create pods -n {name}")).code,
+        |code| *code == Some(0),
+    );
+    cluster().uid_range(name).split('/').next().unwrap().parse().unwrap()
 }
 
 fn create(object: &Value) -> Ran {
-    CLUSTER.client("oc").args(["create", "--as=developer", "-o", "json", "-f", "-"]).run_with(&object.to_string())
+    cluster().client("oc").args(["create", "--as=developer", "-o", "json", "-f", "-"]).run_with(&object.to_string())
 }
 
 fn scc(pod: &Value) -> &str {
@@ -29,15 +34,15 @@ fn scc(pod: &Value) -> &str {
 }
 
 fn await_level(namespace: &str, level: &str) {
-    CLUSTER
+    cluster()
         .await_object(&format!("namespace {namespace}"), |namespace| namespace["metadata"]["labels"][ENFORCE] == level);
 }
 
 #[test]
 fn a_deployments_pods_run_as_their_namespace() {
     let uid = project("plain");
-    CLUSTER.oc_as_developer("create deployment web --image=example.invalid/web -n plain").ok();
-    let pods = CLUSTER.await_object("pods -n plain", |pods| pods["items"][0].is_object());
+    cluster().oc_as_developer("create deployment web --image=example.invalid/web -n plain").ok();
+    let pods = cluster().await_object("pods -n plain", |pods| pods["items"][0].is_object());
     let (pod, spec) = (&pods["items"][0], &pods["items"][0]["spec"]);
     assert_eq!((scc(pod), &spec["containers"][0]["securityContext"]["runAsUser"]), ("restricted-v2", &uid.into()));
     assert_eq!(spec["securityContext"]["fsGroup"], uid);
@@ -50,9 +55,9 @@ fn a_refusal_ends_with_a_hint_and_the_grant_holds_for_the_next_request() {
     let root = pod("rooted/p", json!({"runAsUser": 0}));
     let refusal = create(&root).fails(1, r#"pods "p" is forbidden: unable to validate against any security context"#);
     assert!(refusal.err.contains("oc adm policy add-scc-to-user anyuid -z default -n rooted"), "{}", refusal.err);
-    CLUSTER.oc("adm policy add-scc-to-user anyuid -z default -n rooted").ok();
+    cluster().oc("adm policy add-scc-to-user anyuid -z default -n rooted").ok();
     assert_eq!(scc(&create(&root).json()), "anyuid");
-    CLUSTER.oc("adm policy remove-scc-from-user anyuid -z default -n rooted").ok();
+    cluster().oc("adm policy remove-scc-from-user anyuid -z default -n rooted").ok();
     await_level("rooted", "restricted");
     create(&pod("rooted/q", json!({"runAsUser": 0}))).fails(1, "must be in the ranges");
 }
@@ -61,46 +66,49 @@ fn a_refusal_ends_with_a_hint_and_the_grant_holds_for_the_next_request() {
 #[test]
 fn a_subject_without_a_namespace_raises_the_labels_and_an_owners_label_stays() {
     project("raised");
-    CLUSTER.oc("create serviceaccount agent -n raised").ok();
-    CLUSTER.oc("label namespace raised pod-security.kubernetes.io/audit=baseline --overwrite").ok();
+    cluster().oc("create serviceaccount agent -n raised").ok();
+    cluster().oc("label namespace raised pod-security.kubernetes.io/audit=baseline --overwrite").ok();
     let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "system:openshift:scc:privileged"});
     let binding = json!({"roleRef": role, "subjects": [{"kind": "ServiceAccount", "name": "agent"}]});
-    CLUSTER.create(&object("rbac.authorization.k8s.io/v1", "RoleBinding", "raised/agent", binding));
+    cluster().create(&object("rbac.authorization.k8s.io/v1", "RoleBinding", "raised/agent", binding));
     await_level("raised", "privileged");
-    assert_eq!(CLUSTER.get("namespace raised")["metadata"]["labels"]["pod-security.kubernetes.io/audit"], "baseline");
+    assert_eq!(cluster().get("namespace raised")["metadata"]["labels"]["pod-security.kubernetes.io/audit"], "baseline");
 }
 
 #[test]
 fn updates_debug_containers_and_exec_are_held_to_the_callers_sccs() {
     let uid = project("held");
-    CLUSTER.oc(&format!("label namespace held {ENFORCE}=privileged --overwrite")).ok();
+    cluster().oc(&format!("label namespace held {ENFORCE}=privileged --overwrite")).ok();
     create(&pod("held/mine", json!({}))).ok();
-    CLUSTER.create(&pod("held/admins", json!({"privileged": true})));
+    cluster().create(&pod("held/admins", json!({"privileged": true})));
 
-    CLUSTER.oc_as_developer("label pod mine a=b -n held").ok();
-    CLUSTER
+    cluster().oc_as_developer("label pod mine a=b -n held").ok();
+    cluster()
         .oc_as_developer("set image pod/admins c=example.invalid/other -n held")
         .fails(1, "Privileged containers are not allowed");
-    CLUSTER.oc_as_developer("exec admins -n held -- id").fails(1, "security context exceeds your permissions");
-    CLUSTER.oc_as_developer("exec mine -n held -- id").fails(1, "does not have a host assigned");
+    cluster().oc_as_developer("exec admins -n held -- id").fails(1, "security context exceeds your permissions");
+    cluster().oc_as_developer("exec mine -n held -- id").fails(1, "does not have a host assigned");
 
-    CLUSTER.oc("create role debug --verb=patch --resource=pods/ephemeralcontainers -n held").ok();
-    CLUSTER.oc("create rolebinding debug --role=debug --user=developer -n held").ok();
+    cluster().oc("create role debug --verb=patch --resource=pods/ephemeralcontainers -n held").ok();
+    cluster().oc("create rolebinding debug --role=debug --user=developer -n held").ok();
     let debug = |profile: &str| {
         let arguments = format!("debug mine --as=developer -n held --image=example.invalid/debug --profile={profile}");
-        CLUSTER.client("kubectl").args(arguments.split(' ')).run()
+        cluster().client("kubectl").args(arguments.split(' ')).run()
     };
     debug("sysadmin").fails(1, "Privileged containers are not allowed");
     debug("baseline").ok();
-    assert_eq!(CLUSTER.get("pod mine -n held")["spec"]["ephemeralContainers"][0]["securityContext"]["runAsUser"], uid);
+    assert_eq!(
+        cluster().get("pod mine -n held")["spec"]["ephemeralContainers"][0]["securityContext"]["runAsUser"],
+        uid
+    );
 }
 
 #[test]
 fn only_a_cluster_admin_exempts_a_namespace_or_changes_its_ranges() {
     project("guarded");
-    CLUSTER.oc("create clusterrole namespace-editor --verb=* --resource=namespaces,namespaces/status").ok();
-    CLUSTER.oc("create clusterrolebinding namespace-editor --clusterrole=namespace-editor --user=editor").ok();
-    CLUSTER.oc("label namespace guarded team=a --as=editor").ok();
+    cluster().oc("create clusterrole namespace-editor --verb=* --resource=namespaces,namespaces/status").ok();
+    cluster().oc("create clusterrolebinding namespace-editor --clusterrole=namespace-editor --user=editor").ok();
+    cluster().oc("label namespace guarded team=a --as=editor").ok();
     let exemption = r#"{"metadata":{"labels":{"openshift.io/run-level":"0"}}}"#;
     for change in [
         "label namespace guarded openshift.io/run-level=1",
@@ -110,28 +118,28 @@ fn only_a_cluster_admin_exempts_a_namespace_or_changes_its_ranges() {
         &format!("patch namespace guarded --subresource=status -p {exemption}"),
         "create namespace openshift-infra",
     ] {
-        CLUSTER.oc(&format!("{change} --as=editor")).fails(1, "only a cluster admin may");
+        cluster().oc(&format!("{change} --as=editor")).fails(1, "only a cluster admin may");
     }
 
-    CLUSTER.oc("label namespace guarded openshift.io/run-level=1").ok();
-    CLUSTER.await_object("namespace guarded", |namespace| namespace["metadata"]["labels"][ENFORCE].is_null());
+    cluster().oc("label namespace guarded openshift.io/run-level=1").ok();
+    cluster().await_object("namespace guarded", |namespace| namespace["metadata"]["labels"][ENFORCE].is_null());
     assert_eq!(scc(&create(&pod("guarded/p", json!({"privileged": true}))).json()), "");
 }
 
 #[test]
 fn a_cluster_admin_can_create_an_exempt_project() {
     let metadata = json!({"metadata": {"labels": {"openshift.io/run-level": "1"}}});
-    CLUSTER.create(&object("project.openshift.io/v1", "Project", "exempt", metadata));
-    assert_eq!(CLUSTER.get("namespace exempt")["metadata"]["labels"]["openshift.io/run-level"], "1");
+    cluster().create(&object("project.openshift.io/v1", "Project", "exempt", metadata));
+    assert_eq!(cluster().get("namespace exempt")["metadata"]["labels"]["openshift.io/run-level"], "1");
 }
 
 #[tokio::test]
 async fn the_webhooks_answer_nobody_but_the_api_server() {
-    let configuration = CLUSTER.get("validatingwebhookconfiguration 0000-garboard-scc");
+    let configuration = cluster().get("validatingwebhookconfiguration 0000-garboard-scc");
     let url = configuration["webhooks"][0]["clientConfig"]["url"].as_str().unwrap();
-    let authority = CLUSTER.oc("extract secret/base-authority -n garboard-system --keys=ca.crt --to=-").ok();
+    let authority = cluster().oc("extract secret/base-authority -n garboard-system --keys=ca.crt --to=-").ok();
     for (who, code) in [(None, 401), (Some("admin"), 401), (Some("kube-apiserver-webhook-client"), 405)] {
-        let reply = CLUSTER.https_client(authority.as_bytes(), who).get(url).send().await.unwrap();
+        let reply = cluster().https_client(authority.as_bytes(), who).get(url).send().await.unwrap();
         assert_eq!(reply.status(), code, "{who:?}");
     }
 }

@@ -1,9 +1,7 @@
 //! The cluster that most tests of nodes share, on a host like a developer's laptop, with a stranger next to it.
 
-use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
-
 use super::*;
-use crate::harness::{Background, until};
+use crate::harness::{Background, Held, Shared, until};
 
 pub const HOST: &str = "192.0.2.1";
 /// It has no route to the nodes' network, so it can answer only what was masqueraded.
@@ -15,16 +13,16 @@ pub struct World {
     _resolver: Background,
 }
 
-static WORLD: LazyLock<RwLock<World>> = LazyLock::new(|| RwLock::new(World::new()));
+static WORLD: Shared<World> = Shared::new(World::new);
 
 /// The shared cluster, with two nodes, if this machine can run it.
-pub fn world() -> Option<RwLockReadGuard<'static, World>> {
-    can_have_nodes().then(|| WORLD.read().unwrap_or_else(PoisonError::into_inner))
+pub fn world() -> Option<Held<World>> {
+    can_have_nodes().then(|| WORLD.beside_others())
 }
 
 /// The same, for a test that would disturb any other.
-pub fn world_alone() -> Option<RwLockWriteGuard<'static, World>> {
-    can_have_nodes().then(|| WORLD.write().unwrap_or_else(PoisonError::into_inner))
+pub fn world_alone() -> Option<Held<World>> {
+    can_have_nodes().then(|| WORLD.alone())
 }
 
 impl World {

@@ -1,11 +1,9 @@
 //! What quotas count and refuse. The tests share one cluster.
 
-use std::sync::LazyLock;
-
 use super::*;
-use crate::harness::until;
+use crate::harness::{Shared, until};
 
-static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::up(&[]));
+static CLUSTER: Shared<Cluster> = Shared::new(|| Cluster::up(&[]));
 
 fn names(status: &Value) -> Vec<&str> {
     status["namespaces"].as_array().into_iter().flatten().filter_map(|part| part["namespace"].as_str()).collect()
@@ -13,7 +11,7 @@ fn names(status: &Value) -> Vec<&str> {
 
 #[test]
 fn namespaces_share_a_quota_as_they_come_and_go() {
-    let cluster = &*CLUSTER;
+    let cluster = &*CLUSTER.beside_others();
     add_namespaces(cluster, "share", &["share-a", "share-b", "share-c"]);
     cluster.oc("annotate namespace share-a share-b owner=ann").ok();
     ["share-a/p", "share-c/p"].iter().for_each(|path| drop(create(cluster, &plain_pod(path)).ok()));
@@ -47,7 +45,7 @@ fn namespaces_share_a_quota_as_they_come_and_go() {
 
 #[test]
 fn compute_is_limited_at_creation_and_at_resizing() {
-    let cluster = &*CLUSTER;
+    let cluster = &*CLUSTER.beside_others();
     add_namespaces(cluster, "compute", &["compute"]);
     create(cluster, &quota("compute", "compute", json!({"hard": {"requests.cpu": "1", "limits.memory": "1Gi"}}))).ok();
     await_used(cluster, "compute", json!({"requests.cpu": "0", "limits.memory": "0"}));
@@ -69,7 +67,7 @@ fn compute_is_limited_at_creation_and_at_resizing() {
 
 #[test]
 fn scopes_divide_pods_and_a_refusal_by_one_quota_charges_no_other() {
-    let cluster = &*CLUSTER;
+    let cluster = &*CLUSTER.beside_others();
     add_namespaces(cluster, "scopes", &["scopes"]);
     for (name, pods, scopes) in [("scopes-all", 9, json!([])), ("scopes-timed", 1, json!(["Terminating"]))] {
         create(cluster, &quota(name, "scopes", json!({"hard": {"pods": pods}, "scopes": scopes}))).ok();
@@ -93,7 +91,7 @@ fn scopes_divide_pods_and_a_refusal_by_one_quota_charges_no_other() {
 
 #[test]
 fn storage_node_ports_and_counts_are_limited() {
-    let (cluster, gold) = (&*CLUSTER, "gold.storageclass.storage.k8s.io/requests.storage");
+    let (cluster, gold) = (&*CLUSTER.beside_others(), "gold.storageclass.storage.k8s.io/requests.storage");
     add_namespaces(cluster, "things", &["things"]);
     let hard = json!({"requests.storage": "9Gi", gold: "1Gi", "services.nodeports": 1, "secrets": 1});
     create(cluster, &quota("things", "things", json!({"hard": hard}))).ok();
@@ -125,7 +123,7 @@ fn storage_node_ports_and_counts_are_limited() {
 
 #[test]
 fn a_later_refusal_gives_the_reservation_back() {
-    let cluster = &*CLUSTER;
+    let cluster = &*CLUSTER.beside_others();
     add_namespaces(cluster, "later", &["later-closed", "later-open"]);
     cluster.oc("create quota none --hard=pods=0 -n later-closed").ok();
     cluster.await_object("resourcequota none -n later-closed", |quota| quota["status"]["used"]["pods"] == "0");
@@ -153,7 +151,7 @@ fn a_later_refusal_gives_the_reservation_back() {
 
 #[test]
 fn members_can_be_let_read_their_own_quota() {
-    let cluster = &*CLUSTER;
+    let cluster = &*CLUSTER.beside_others();
     add_namespaces(cluster, "readers", &["readers"]);
     create(cluster, &quota("readers", "readers", json!({"hard": {"pods": 7}}))).ok();
     await_used(cluster, "readers", json!({"pods": "0"}));
