@@ -6,16 +6,21 @@
 //!
 //! ```text
 //! bytes ─ decode ─ text ─┬─ json ──┬─ documents ─ locate ─ line
-//!                        └─ build ─┘
+//!                        ├─ build ─┘
+//!                        └─ scan ─ values, one at a time ─ layout ─ spot, edit
 //! ```
 
 mod build;
+mod chatter;
 mod decode;
+mod edit;
 mod emit;
 mod error;
 mod json;
+mod layout;
 mod locate;
 mod scalar;
+mod scan;
 #[cfg(test)]
 mod tests;
 
@@ -26,8 +31,12 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use decode::Text;
+pub use edit::{Edit, edit};
 use error::Cause;
 pub use error::Error;
+pub use layout::{Layout, Spot};
+pub use scan::{Extent, MAX_OBJECT_BYTES, MAX_SCANNED_BYTES, scan};
 
 /// The largest file that is read.
 pub const MAX_BYTES: usize = 32 << 20;
@@ -86,27 +95,18 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Document>, Error> {
     if bytes.len() > MAX_BYTES {
         return Err(Cause::TooLarge.into());
     }
-    let text = decode::decode(bytes)?;
-    // Only the YAML parser can tell whether undecodable bytes sit harmlessly in a comment.
-    if text.lossy || !text.content.trim_start().starts_with('{') {
-        return build::documents(&text);
+    let text = Text::decode(bytes)?;
+    let file: Arc<str> = text.as_str().into();
+    let as_yaml = || build::documents(&file, text.lossy);
+    if !json::may_be(&file, text.lossy) {
+        return as_yaml();
     }
-    // A YAML flow mapping starts as JSON does.
-    json::documents(&text.content).or_else(|as_json| {
-        // YAML would take a comment for part of the next key.
-        if json::stopped_at_comment(&text.content, &as_json) {
-            return Err(as_json);
-        }
-        build::documents(&text).map_err(|as_yaml| match as_yaml.cause {
-            Cause::Yaml { .. } if json::was_meant(&text.content) => as_json,
-            _ => as_yaml,
-        })
-    })
+    json::documents(&file).or_else(|as_json| json::or_yaml(&file, as_json, as_yaml))
 }
 
 /// Any text file, however it was saved, with no byte-order mark and with lines that end in `\n`.
 pub fn text(bytes: &[u8]) -> Option<String> {
-    decode::decode(bytes).ok().map(|text| text.content.to_string())
+    Text::decode(bytes).ok().map(|text| text.as_str().into())
 }
 
 /// Writes one YAML document, with sorted keys and no `---`, that kubectl reads back to the same value.

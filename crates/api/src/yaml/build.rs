@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
-use serde_saphyr::granit_parser::{self, Event, Marker, Parser, ScalarStyle, StrInput};
+use serde_saphyr::granit_parser::{self, Event, Marker, Parser, ScalarStyle, Span, StrInput};
 
-use super::decode::Text;
 use super::{Cause, Document, Error, MAX_ALIAS_BYTES, MAX_DEPTH, Source, error, scalar};
 
 /// What a value is taken to cost in memory, apart from its text.
-const NODE_BYTES: usize = 64;
+pub(super) const NODE_BYTES: usize = 64;
 
 /// The parser's ID for a node without an anchor.
 const NO_ANCHOR: usize = 0;
@@ -21,16 +20,12 @@ pub(super) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
     Parser::new_from_str_with_options(text, options)
 }
 
-pub(super) fn documents(text: &Text) -> Result<Vec<Document>, Error> {
-    let file = &text.content;
-    let mut builder = Builder { lossy: text.lossy, ..Builder::default() };
+pub(super) fn documents(file: &Arc<str>, lossy: bool) -> Result<Vec<Document>, Error> {
+    let mut builder = Builder::new(lossy);
     let mut documents = Vec::new();
     let mut document_start = Marker::new(0, 1, 0);
     let mut content_line = None;
-    let mut last_good_line = 1;
-    for event in parser(file) {
-        let diagnose = |error| error::diagnose(error, file, last_good_line);
-        let (event, span) = event.map_err(|error| diagnose(Cause::from(error.kind()).at(error.marker().line())))?;
+    each_event(file, |event, span, continues_line| {
         match event {
             Event::DocumentStart(..) => (document_start, content_line) = (span.start, None),
             Event::DocumentEnd => {
@@ -40,13 +35,28 @@ pub(super) fn documents(text: &Text) -> Result<Vec<Document>, Error> {
             }
             event => {
                 content_line.get_or_insert(span.start.line());
-                let line = span.start.line();
-                builder.accept(event, line == last_good_line).map_err(|cause| diagnose(cause.at(line)))?;
+                builder.accept(event, continues_line)?;
             }
         }
+        Ok(())
+    })?;
+    Ok(documents)
+}
+
+/// Gives `take` each event, its place, and whether it is on the line where the one before it ended.
+pub(super) fn each_event(
+    text: &str,
+    mut take: impl FnMut(Event, Span, bool) -> Result<(), Cause>,
+) -> Result<(), Error> {
+    let mut last_good_line = 1;
+    for event in parser(text) {
+        let diagnose = |error| error::diagnose(error, text, last_good_line);
+        let (event, span) = event.map_err(|error| diagnose(Cause::from(error.kind()).at(error.marker().line())))?;
+        let line = span.start.line();
+        take(event, span, line == last_good_line).map_err(|cause| diagnose(cause.at(line)))?;
         last_good_line = span.end.line();
     }
-    Ok(documents)
+    Ok(())
 }
 
 fn source(file: &Arc<str>, start: Marker, end: Marker) -> Source {
@@ -78,7 +88,7 @@ enum Key {
 }
 
 #[derive(Default)]
-struct Builder {
+pub(super) struct Builder {
     lossy: bool,
     open: Vec<Open>,
     root: Option<Value>,
@@ -87,7 +97,21 @@ struct Builder {
 }
 
 impl Builder {
-    fn accept(&mut self, event: Event, continues_line: bool) -> Result<(), Cause> {
+    pub fn new(lossy: bool) -> Self {
+        Self { lossy, ..Self::default() }
+    }
+
+    /// What has been built of the document and of its `items`, if the next node would be one of those.
+    pub fn open_list(&mut self) -> Option<(&Value, &mut Vec<Value>)> {
+        match self.open.as_mut_slice() {
+            [Open { node, key: Some(Key::Named(key)), .. }, items] if key == "items" => {
+                Some((&node.value, items.node.value.as_array_mut()?))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn accept(&mut self, event: Event, continues_line: bool) -> Result<(), Cause> {
         match event {
             Event::Scalar(text, style, anchor, tag) => {
                 if self.lossy && text.contains(char::REPLACEMENT_CHARACTER) {
@@ -122,7 +146,7 @@ impl Builder {
         }
     }
 
-    fn finish_document(&mut self) -> Option<Value> {
+    pub fn finish_document(&mut self) -> Option<Value> {
         self.anchors.clear();
         self.root.take().filter(|value| !value.is_null())
     }

@@ -2,7 +2,7 @@
 
 use serde_saphyr::granit_parser::ErrorKind;
 
-use super::{MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH};
+use super::{MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, MAX_OBJECT_BYTES, MAX_SCANNED_BYTES};
 
 /// A cause and a next step. The caller adds the file's name and the line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -17,6 +17,10 @@ pub struct Error {
 pub(super) enum Cause {
     #[error("the file is larger than {} MiB; split it into smaller files", MAX_BYTES >> 20)]
     TooLarge,
+    #[error("the file is larger than {} MiB; split it into smaller files", MAX_SCANNED_BYTES >> 20)]
+    TooLargeToScan,
+    #[error("one object would take more than {} MiB of memory, far beyond what Kubernetes stores; split it", MAX_OBJECT_BYTES >> 20)]
+    ObjectTooLarge,
     #[error("lists and mappings nest more than {MAX_DEPTH} deep; flatten the document")]
     TooDeep,
     #[error("anchors and aliases expand to more than {} MiB; use fewer of them", MAX_ALIAS_BYTES >> 20)]
@@ -47,6 +51,18 @@ pub(super) enum Cause {
     Json(String),
     #[error("the value has no JSON form, so it cannot be written; this is a bug in Garboard")]
     Unwritable,
+}
+
+impl Error {
+    /// For a reader that has stopped at [`MAX_SCANNED_BYTES`].
+    pub fn too_large_to_scan() -> Self {
+        Cause::TooLargeToScan.into()
+    }
+
+    /// For text that parses, and still has a template's braces where a name must be.
+    pub fn unrendered(line: usize) -> Self {
+        Cause::Template.at(line)
+    }
 }
 
 impl Cause {

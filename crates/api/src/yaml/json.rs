@@ -24,19 +24,36 @@ pub(super) fn documents(text: &Arc<str>) -> Result<Vec<Document>, Error> {
     Ok(documents)
 }
 
+/// Only the YAML parser can tell whether undecodable bytes sit harmlessly in a comment.
+pub(super) fn may_be(text: &str, lossy: bool) -> bool {
+    !lossy && text.trim_start().starts_with('{')
+}
+
+/// For text that is no JSON, since a YAML flow mapping starts as JSON does.
+pub(super) fn or_yaml<T>(text: &str, as_json: Error, as_yaml: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    // YAML would take a comment for part of the next key.
+    if stopped_at_comment(text, &as_json) {
+        return Err(as_json);
+    }
+    as_yaml().map_err(|as_yaml| match as_yaml.cause {
+        Cause::Yaml { .. } if was_meant(text) => as_json,
+        _ => as_yaml,
+    })
+}
+
 /// Whether text that starts with `{` but is neither JSON nor YAML was more likely meant as JSON.
-pub(super) fn was_meant(text: &str) -> bool {
+fn was_meant(text: &str) -> bool {
     let first_key = text.trim_start().trim_start_matches('{').trim_start();
     first_key.starts_with(['"', '/']) && !text.contains("\n---")
 }
 
-pub(super) fn stopped_at_comment(text: &str, error: &Error) -> bool {
+fn stopped_at_comment(text: &str, error: &Error) -> bool {
     let line = error.line.and_then(|line| text.lines().nth(line.checked_sub(1)?)).unwrap_or_default();
     was_meant(text) && line.split_whitespace().any(|word| word.starts_with("//") || word.starts_with("/*"))
 }
 
 /// Holds JSON to the same numbers and depth as YAML.
-fn normalise(value: &mut Value, depth: usize) -> Result<(), Cause> {
+pub(super) fn normalise(value: &mut Value, depth: usize) -> Result<(), Cause> {
     match value {
         Value::Array(_) | Value::Object(_) if depth == MAX_DEPTH => Err(Cause::TooDeep),
         Value::Array(items) => items.iter_mut().try_for_each(|item| normalise(item, depth + 1)),
@@ -49,7 +66,7 @@ fn normalise(value: &mut Value, depth: usize) -> Result<(), Cause> {
     }
 }
 
-fn syntax_error(error: serde_json::Error) -> Error {
+pub(super) fn syntax_error(error: serde_json::Error) -> Error {
     let message = error.to_string();
     let problem = message.split(" at line ").next().unwrap_or_default();
     Cause::Json(problem.to_owned()).at(error.line())

@@ -1,3 +1,5 @@
+mod scanning;
+
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
