@@ -17,6 +17,8 @@ use crate::ApiError;
 /// A little more than the API server allows itself.
 const TIMEOUT: Duration = Duration::from_secs(70);
 const MERGE: &str = "application/merge-patch+json";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+const PAGE: usize = 250;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
 
 /// A kind that the API server serves.
@@ -124,7 +126,7 @@ impl Objects {
 
     /// Applies a merge patch.
     pub async fn merge(&self, at: &Location, patch: &Value) -> Result<Value, ApiError> {
-        self.send_as(MERGE, Method::PATCH, &at.object, Some(patch)).await
+        self.send_as(("content-type", MERGE), Method::PATCH, &at.object, Some(patch)).await
     }
 
     /// The objects of the collection that `at` is in which match the selector `labels`. Built-in kinds omit their `kind`.
@@ -132,6 +134,37 @@ impl Objects {
         let path = format!("{}?labelSelector={}", at.collection, utf8_percent_encode(labels, ESCAPED));
         let mut list: Value = self.send(Method::GET, &path, None).await?;
         Ok(list["items"].as_array_mut().map(std::mem::take).unwrap_or_default())
+    }
+
+    /// Gives `take` every object of a kind, a page at a time. Returns whether the kind is served.
+    ///
+    /// With `only_metadata` the server sends no more than that, which keeps a Secret's data where it is.
+    pub async fn list_all(
+        &self,
+        (group, version, plural): (&str, &str, &str),
+        only_metadata: bool,
+        mut take: impl FnMut(Value),
+    ) -> Result<bool, ApiError> {
+        let accept = if only_metadata { METADATA_LIST } else { "application/json" };
+        let mut next = String::new();
+        loop {
+            let token = utf8_percent_encode(&next, ESCAPED);
+            let path = format!("{}/{plural}?limit={PAGE}&continue={token}", api_path(group, version));
+            let mut page: Value = match self.send_as(("accept", accept), Method::GET, &path, None).await {
+                Err(error) if error.is_not_found() && next.is_empty() => return Ok(false),
+                page => page?,
+            };
+            page.get_mut("items")
+                .and_then(Value::as_array_mut)
+                .map(std::mem::take)
+                .into_iter()
+                .flatten()
+                .for_each(&mut take);
+            match page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()) {
+                Some(token) => next = token.into(),
+                None => return Ok(true),
+            }
+        }
     }
 
     /// Asks for the object with this UID to be deleted.
@@ -152,17 +185,17 @@ impl Objects {
 
     async fn send<T: DeserializeOwned>(&self, method: Method, path: &str, body: Option<&Value>) -> Result<T, ApiError> {
         let content_type = if method == Method::PATCH { "application/apply-patch+yaml" } else { "application/json" };
-        self.send_as(content_type, method, path, body).await
+        self.send_as(("content-type", content_type), method, path, body).await
     }
 
     async fn send_as<T: DeserializeOwned>(
         &self,
-        content_type: &str,
+        (header, media_type): (&str, &str),
         method: Method,
         path: &str,
         body: Option<&Value>,
     ) -> Result<T, ApiError> {
-        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
+        let request = http::Request::builder().method(method).uri(path).header(header, media_type);
         let request = request.body(body.map(Value::to_string).unwrap_or_default().into_bytes());
         let reply = tokio::time::timeout(TIMEOUT, self.client.request(request.map_err(kube::Error::HttpError)?)).await;
         Ok(reply.map_err(|_| ApiError::Unanswered("timed out".into()))??)

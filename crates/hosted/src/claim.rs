@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use crate::FINALIZER;
 use crate::object::{Kind, Object, Place};
 
-pub(crate) const PLANE_LABEL: &str = "hypershift.openshift.io/hosted-control-plane";
+/// The label of a control plane's namespace.
+pub const PLANE_LABEL: &str = "hypershift.openshift.io/hosted-control-plane";
 const CLUSTER: &str = "hypershift.openshift.io/cluster";
 /// How many members the etcd in its volumes has.
 const AVAILABILITY: &str = "hosted.garboard.internal/availability";

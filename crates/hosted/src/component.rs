@@ -13,7 +13,8 @@ use crate::annotation;
 use crate::isolation::{self, Access};
 use crate::object::{Kind, Live, Object, Place};
 
-pub(crate) const COMPONENT_LABEL: &str = "hypershift.openshift.io/control-plane-component";
+/// The label with the name of a pod's component.
+pub const COMPONENT_LABEL: &str = "hypershift.openshift.io/control-plane-component";
 /// Where a component finds its `files`.
 pub(crate) const CONFIG: &str = "/etc/kubernetes/config";
 /// Where it finds Secrets, a folder each.

@@ -9,7 +9,10 @@ use crate::publishing::{API_PORT, API_SERVER};
 use crate::site::Site;
 use crate::{NAMESPACE, Settings, claim, handoff, shared};
 
-pub(crate) const ACCESS_LABEL: &str = "hypershift.openshift.io/need-management-kas-access";
+/// The label of the pods that may reach the management cluster's API.
+pub const ACCESS_LABEL: &str = "hypershift.openshift.io/need-management-kas-access";
+/// The flags of a controller manager or scheduler, one for each of its clients.
+pub const KUBECONFIG_FLAGS: [&str; 3] = ["kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"];
 const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// A cloud tells whoever asks here the credentials of the management cluster's machine.
 const METADATA: [&str; 2] = ["169.254.169.254/32", "fd00:ec2::254/128"];

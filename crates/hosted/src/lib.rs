@@ -30,6 +30,8 @@ pub mod teardown;
 #[cfg(test)]
 mod tests;
 
+pub use component::COMPONENT_LABEL;
+pub use isolation::{ACCESS_LABEL, KUBECONFIG_FLAGS};
 pub use plan::{Plan, Plane, plan};
 pub use publishing::url;
 pub use settings::{Fault, Settings};

@@ -26,6 +26,7 @@ pub use self::notice::Notice;
 pub use self::operator::OPERATOR;
 pub use self::plan::{Plan, Snapshot, Write, plan};
 pub use self::rendering::{RELEASE_ANNOTATION, Render, Stored};
+pub use self::rollout::limit as max_unavailable;
 
 /// So many items of a list go into a message, which thus has a bound whatever the size of the cluster.
 const MOST_NAMED: usize = 20;

@@ -80,7 +80,8 @@ impl Names {
         }
     }
 
-    fn and(self, other: &Self) -> Self {
+    /// These and the `other` ones.
+    pub fn and(self, other: &Self) -> Self {
         match (self, other) {
             (Self::Only(mut names), Self::Only(others)) => {
                 names.extend(others.iter().cloned());
@@ -116,6 +117,11 @@ impl Binding {
             }
         }
         binding
+    }
+
+    /// The role that it grants.
+    pub fn role(&self) -> &Key {
+        &self.role
     }
 
     /// Whether it names the user or one of the user's groups.

@@ -30,7 +30,9 @@ use garboard_api::security::{SecurityContextConstraints, default_constraints};
 use serde_json::Value;
 
 use self::constraint::Constraint;
+pub use self::hint::Edits;
 pub use self::level::Level;
+pub use self::rules::first_block;
 use crate::namespace::Namespace;
 use crate::rbac::User;
 

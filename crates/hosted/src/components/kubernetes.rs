@@ -148,10 +148,9 @@ pub(super) fn api_client(
     [kubeconfig, serving]: [&'static str; 2],
     port: u16,
 ) -> Container {
-    let flags = ["kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"];
     let client = container(name, image, &[kubeconfig, serving])
         .command(program)
-        .command(flags.map(|flag| format!("--{flag}={SECRETS}/{kubeconfig}/kubeconfig")))
+        .command(crate::KUBECONFIG_FLAGS.map(|flag| format!("--{flag}={SECRETS}/{kubeconfig}/kubeconfig")))
         .command(pair("tls-cert-file", "tls-private-key-file", serving))
         .command([format!("--secure-port={port}")])
         .port(port);

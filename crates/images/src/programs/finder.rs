@@ -86,6 +86,12 @@ impl Finder {
         choice.chosen.remove(&Tool::Helm).map(|helm| helm.path).ok_or_else(|| incomplete("Helm is missing"))
     }
 
+    /// The absolute path of kubectl, which is installed if it is missing.
+    pub async fn ensure_kubectl(&self, progress: &dyn Progress) -> Result<PathBuf, Error> {
+        let mut choice = self.supply(&[Tool::Kubectl], None, progress).await?;
+        choice.chosen.remove(&Tool::Kubectl).map(|it| it.path).ok_or_else(|| incomplete("kubectl is missing"))
+    }
+
     /// A choice that holds all of `wanted`.
     async fn supply(
         &self,

@@ -31,7 +31,8 @@ pub struct KubernetesVersion {
 }
 
 impl KubernetesVersion {
-    pub(super) const NEWEST: Self = Self { minor: SUPPORTED[SUPPORTED.len() - 1], patch: None };
+    /// The newest that Garboard runs.
+    pub const NEWEST: Self = Self { minor: SUPPORTED[SUPPORTED.len() - 1], patch: None };
 
     /// The 34 of 1.34.
     pub fn minor(self) -> u64 {

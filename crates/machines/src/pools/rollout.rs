@@ -30,7 +30,7 @@ pub(super) fn is_paused(pool: &MachineConfigPool) -> bool {
 }
 
 /// How many of so many `nodes` may be unavailable, unless `maxUnavailable` is neither a number nor a percentage.
-pub(super) fn limit(pool: &MachineConfigPool, nodes: usize) -> Option<usize> {
+pub fn limit(pool: &MachineConfigPool, nodes: usize) -> Option<usize> {
     let limit = match &pool.spec.max_unavailable {
         None => 1,
         Some(IntOrString::Int(count)) => usize::try_from(*count).ok()?,

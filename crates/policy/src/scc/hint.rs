@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::constraint::Constraint;
-use super::pod::Shared;
-use super::rules::UserRule;
+use super::pod::{Pod, Shared, annotation};
+use super::rules::{Allocation, UserRule};
 use super::search::{Open, Search};
 use super::trial::{Holder, Trial, Violation};
-use super::{Operation, REQUIRED_SCC, Request, seccomp};
+use super::{Constraints, Operation, REQUIRED_SCC, Refusal, Request, seccomp};
 
 pub(super) const RECREATE: &str = "recreate the pod, since an SCC cannot be applied to one that exists";
 pub(super) const CHANGED_LATE: &str =
@@ -18,8 +18,7 @@ const MAX_CHANGE_BYTES: usize = 240;
 
 /// `usable` are the candidates that failed, and `admitters` the unusable ones that passed.
 pub(super) fn hint(search: &Search, usable: &[Trial], admitters: &[&Constraint]) -> String {
-    let least = admitters.iter().min_by_key(|scc| (scc.score, &scc.name));
-    let grant = least.map(|scc| grant(search.request, scc));
+    let grant = least(admitters.iter().copied()).map(|scc| grant(search.request, scc));
     let change = search.editable.then(|| smallest_change(search, usable)).flatten().map(|edits| edits.describe());
     match (change, grant) {
         (Some(change), Some(grant)) if change.len() <= MAX_CHANGE_BYTES => format!("{change}; or {grant}"),
@@ -59,7 +58,7 @@ fn smallest_change(search: &Search, usable: &[Trial]) -> Option<Edits> {
         let others = others.filter(|scc| search.subject_type(scc).is_some());
         for rules in others.filter_map(|scc| search.allocation.resolve(scc).ok()) {
             if let Some(mut edits) = Edits::to_pass(search, &Trial::run(rules, search.pod)) {
-                edits.remove.insert(format!("metadata.annotations[{REQUIRED_SCC}]"));
+                edits.remove.insert(required_path());
                 options.push(edits);
             }
         }
@@ -68,10 +67,41 @@ fn smallest_change(search: &Search, usable: &[Trial]) -> Option<Edits> {
 }
 
 /// Changes to a pod, by the paths of its fields. To remove a field is enough, since the SCC fills in what it wants.
-#[derive(Default)]
-struct Edits {
-    remove: BTreeSet<String>,
-    set_to_false: BTreeSet<&'static str>,
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Edits {
+    /// Such as `spec.volumes[0]`. The brackets of a capability hold its name, and those of an annotation its key.
+    pub remove: BTreeSet<String>,
+    /// Such as `spec.hostUsers`.
+    pub set_to_false: BTreeSet<&'static str>,
+}
+
+impl Constraints {
+    /// The fewest edits after which the SCC of that name admits a new pod, if any would do.
+    pub fn edits_to_pass(&self, request: &Request, name: &str) -> Option<Edits> {
+        let scc = self.ordered.iter().find(|scc| scc.name == name)?;
+        let (pod, allocation) = (&Pod::read(request.pod).ok()?, &Allocation::of(request.namespace).ok()?);
+        let required = annotation(request.pod, REQUIRED_SCC);
+        let (open, candidates) = (Open::Everything, Vec::new());
+        let search = Search { constraints: self, request, allocation, pod, open, editable: true, required, candidates };
+        search.subject_type(scc)?;
+        let mut edits = Edits::to_pass(&search, &Trial::run(allocation.resolve(scc).ok()?, pod))?;
+        edits.remove.extend(required.filter(|required| *required != name).map(|_| required_path()));
+        Some(edits)
+    }
+
+    /// Of the SCCs that would have admitted the pod, the one that allows least.
+    pub fn least_admitter(&self, refusal: &Refusal) -> Option<&str> {
+        let admitters = self.ordered.iter().filter(|scc| refusal.unusable_admitters.contains(&scc.name));
+        least(admitters).map(|scc| scc.name.as_str())
+    }
+}
+
+fn least<'a>(sccs: impl Iterator<Item = &'a Constraint>) -> Option<&'a Constraint> {
+    sccs.min_by_key(|scc| (scc.score, &scc.name))
+}
+
+fn required_path() -> String {
+    format!("metadata.annotations[{REQUIRED_SCC}]")
 }
 
 impl Edits {

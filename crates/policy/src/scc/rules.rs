@@ -151,7 +151,7 @@ pub(super) fn own_label(context: &SeLinuxContext) -> SeLinux<'_> {
 }
 
 /// Reads `start/size` or `start-end`, up to the first comma.
-pub(super) fn first_block(text: &str) -> Result<Ids, String> {
+pub fn first_block(text: &str) -> Result<std::ops::RangeInclusive<i64>, String> {
     let block = text.split_once(',').map_or(text, |(first, _)| first);
     let parse = || {
         let (start, second) = block.split_once(['/', '-'])?;
