@@ -3,6 +3,7 @@
 mod apply;
 mod bare;
 mod certificates;
+mod check;
 mod common;
 mod hosted;
 mod ipsec;
@@ -20,7 +21,7 @@ use anyhow::{Context, Result, ensure};
 
 type Benchmark = fn() -> Result<()>;
 
-const ALL: [(&str, Benchmark); 9] = [
+const ALL: [(&str, Benchmark); 10] = [
     ("startup", startup::run),
     ("nodes", nodes::run),
     ("policy", policy::run),
@@ -30,6 +31,7 @@ const ALL: [(&str, Benchmark); 9] = [
     ("pools", pools::run),
     ("ipsec", ipsec::run),
     ("hosted", hosted::run),
+    ("check", check::run),
 ];
 
 fn main() -> Result<()> {

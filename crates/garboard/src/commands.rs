@@ -1,5 +1,6 @@
 //! The commands, one module each.
 
+mod check;
 mod crds;
 mod down;
 mod env;
@@ -53,6 +54,8 @@ pub enum Command {
     /// Create, reach and destroy hosted clusters, whose control planes are pods.
     #[command(subcommand)]
     Hosted(hosted::Hosted),
+    /// Will these manifests run on OpenShift, and what is wrong with this cluster?
+    Check(check::Check),
     /// Run one of Garboard's processes. `up` does this for you.
     #[command(subcommand)]
     Run(run::Run),
@@ -74,6 +77,7 @@ impl Command {
             Self::Release(command) => command.run().await?,
             Self::Machine(command) => command.run()?,
             Self::Hosted(command) => command.run().await?,
+            Self::Check(command) => return command.run().await,
             Self::Run(command) => command.run().await?,
         }
         Ok(ExitCode::SUCCESS)

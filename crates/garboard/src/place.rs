@@ -68,6 +68,11 @@ pub struct AnyCluster {
 }
 
 impl AnyCluster {
+    /// Whether any of its flags was given.
+    pub fn is_named(&self) -> bool {
+        self.local.name.is_some() || self.local.dir.is_some() || self.kubeconfig.is_some() || self.context.is_some()
+    }
+
     /// The files to merge.
     pub fn kubeconfigs(&self) -> Result<Vec<PathBuf>> {
         if let Some(path) = &self.kubeconfig {

@@ -107,7 +107,7 @@ impl Registries {
 }
 
 /// Only with a registry and a tag or digest, so that a mistyped path is never sent to the network.
-fn is_meant_as_image(text: &str) -> bool {
+pub fn is_meant_as_image(text: &str) -> bool {
     let has_version = text.rsplit('/').next().is_some_and(|last| last.contains(':'));
     !text.starts_with('.') && Reference::names_a_registry(text) && has_version
 }

@@ -12,6 +12,8 @@ enum Layer {
     Operators,
     /// Decisions about whole clusters.
     Hosting,
+    /// Verdicts, from all the decisions.
+    Checking,
     Keys,
     Effects,
     Processes,
@@ -25,6 +27,7 @@ fn layer(package: &str) -> Layer {
         "machines" | "policy" | "release" => Layer::Decisions,
         "cloud" => Layer::Operators,
         "hosted" => Layer::Hosting,
+        "check" => Layer::Checking,
         "pki" => Layer::Keys,
         "cluster" | "host" | "images" => Layer::Effects,
         "base" | "node" | "platform" => Layer::Processes,
@@ -57,12 +60,12 @@ fn crates_depend_on_lower_layers_only() {
 #[test]
 fn decisions_reach_no_network_randomness_or_async() {
     let effects = ["futures", "getrandom", "hyper", "kube-client", "mio", "rand", "reqwest", "rustix", "tokio"];
-    for (package, _) in packages().iter().filter(|(package, _)| layer(package) <= Layer::Hosting) {
+    for (package, _) in packages().iter().filter(|(package, _)| layer(package) <= Layer::Checking) {
         let arguments =
             ["tree", "--locked", "--edges", "normal,no-proc-macro", "--prefix", "none", "--package", package];
         // ring can also make keys, but checking a signature takes no randomness.
-        let pruned =
-            if ["garboard-machines", "garboard-hosted"].contains(&&**package) { &["--prune", "ring"][..] } else { &[] };
+        let checks_signatures = ["garboard-machines", "garboard-hosted", "garboard-check"].contains(&&**package);
+        let pruned = if checks_signatures { &["--prune", "ring"][..] } else { &[] };
         let tree = output(cargo().args(arguments).args(pruned)).unwrap();
         let reached: BTreeSet<&str> = tree.lines().filter_map(|line| line.split(' ').next()).collect();
         assert!(reached.contains("serde"), "{tree}");

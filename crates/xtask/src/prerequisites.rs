@@ -22,9 +22,9 @@ const TEST_PROGRAMS: [(&str, &str); 7] = [
 
 pub fn install(garboard: &Path) -> Result<()> {
     let is_root = output(Command::new("id").arg("-u"))?.trim() == "0";
-    let for_nodes: &[&str] = if is_root { &["--nodes", "--with-deps", "--helm"] } else { &[] };
+    let for_nodes: &[&str] = if is_root { &["--nodes", "--with-deps"] } else { &[] };
     for version in KUBERNETES_VERSIONS {
-        run(Command::new(garboard).args(["programs", "--kubernetes", version]).args(for_nodes))?;
+        run(Command::new(garboard).args(["programs", "--helm", "--kubernetes", version]).args(for_nodes))?;
     }
     if is_root {
         return install_test_programs();

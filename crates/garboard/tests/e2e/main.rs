@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod approver;
+mod check;
 mod cloud;
 mod crashes;
 mod drift;

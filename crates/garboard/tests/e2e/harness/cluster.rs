@@ -88,6 +88,14 @@ impl Cluster {
         command
     }
 
+    /// The findings of `check --live`, each as its rule and its object's name.
+    pub fn findings(&self, more: &[&str]) -> Vec<String> {
+        let ran = self.garboard(&["check", "--live", "-ojson"]).args(more).run();
+        let report: Value = serde_json::from_str(&ran.out).unwrap_or_else(|_| panic!("{ran:?}"));
+        let named = |finding: &Value| format!("{} {}", finding["rule"], finding["object"]["name"]).replace('"', "");
+        report["findings"].as_array().unwrap().iter().map(named).collect()
+    }
+
     /// Runs a shell script as a [client](Self::client).
     pub fn sh(&self, script: &str) -> Ran {
         self.client("sh").args(["-ec", script]).run()
