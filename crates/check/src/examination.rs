@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use garboard_policy::namespace::Namespace;
+use garboard_policy::namespace::{EXEMPT_NAMES, Namespace};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -22,6 +22,23 @@ pub struct Examination<'a> {
     skipped: BTreeMap<(Rule, String), BTreeSet<String>>,
 }
 
+/// The one namespace whose service accounts the manifests grant something to.
+fn granted_namespace(inventory: &Inventory) -> Option<String> {
+    let bindings = Vec::from_iter(
+        kinds::RBAC.iter().flat_map(|kind| inventory.all(kind)).filter(|it| !it.is_stored).map(Object::body),
+    );
+    let subjects = bindings.iter().flat_map(|binding| field::items(&binding["subjects"]));
+    let is_unplaced = |subject: &&Value| {
+        let (namespace, name) = (field::text(&subject["namespace"]), field::text(&subject["name"]));
+        let is_elsewhere = !inventory.named(kinds::SERVICE_ACCOUNT, namespace, name).is_empty();
+        let is_the_platforms = namespace.starts_with("openshift-") || EXEMPT_NAMES.contains(&namespace);
+        subject["kind"] == "ServiceAccount" && !is_elsewhere && !is_the_platforms
+    };
+    let mut named = BTreeSet::from_iter(subjects.filter(is_unplaced).filter_map(|it| it["namespace"].as_str()));
+    let is_only = named.len() == 1 && inventory.all(kinds::NAMESPACE).is_empty();
+    named.pop_first().filter(|_| is_only).map(String::from)
+}
+
 impl<'a> Examination<'a> {
     pub fn new(inventory: &'a Inventory, namespace: Option<&str>) -> Self {
         let created = inventory.of_cluster(kinds::NAMESPACE).filter(|namespace| !namespace.is_stored);
@@ -29,7 +46,8 @@ impl<'a> Examination<'a> {
             [only] => Some(&*only.name),
             _ => None,
         };
-        let namespace = namespace.or(only).unwrap_or(SOME_PROJECT).into();
+        let namespace = namespace.or(only).map(String::from).or_else(|| granted_namespace(inventory));
+        let namespace = namespace.unwrap_or_else(|| SOME_PROJECT.into());
         Self { inventory, namespace, findings: inventory.faults.clone(), skipped: BTreeMap::new() }
     }
 

@@ -25,6 +25,8 @@ pub struct Fixed {
     pub bytes: Vec<u8>,
     /// How many objects have changed.
     pub objects: usize,
+    /// What was done, a line for each field.
+    pub changes: Vec<String>,
     /// The first lines of the objects whose text could not be changed as meant, and is as it was.
     pub left: Vec<usize>,
     before: String,
@@ -51,6 +53,7 @@ impl Plan {
         let before = text.as_str();
         let mut values = scanned(before).ok_or("some of it cannot be read; mend that first")?;
         let (mut after, mut copied, mut objects, mut left) = (String::new(), 0, 0, Vec::new());
+        let mut changes = Vec::new();
         for (value, extent) in &mut values {
             // A list starts where its first item may.
             let Some(edits) = self.0.get(&extent.range.start).filter(|_| extent.range.start >= copied) else {
@@ -62,6 +65,10 @@ impl Plan {
                 yaml::edit(before, extent, &Vec::from_iter(made.iter().map(|(path, edit)| (path.steps(), *edit))));
             if !made.is_empty() && means(before, extent, &edited, &meant) {
                 after.extend([&before[copied..extent.range.start], &edited]);
+                let verb = |edit: &Edit| if *edit == Edit::Remove { "removed" } else { "set to false" };
+                let said =
+                    made.iter().rev().map(|(path, edit)| format!("{}: {} {}", extent.line, verb(edit), path.text()));
+                changes.extend(said.map(|said| format!("object at line {said}")));
                 (*value, copied, objects) = (meant, extent.range.end, objects + 1);
             } else {
                 left.push(extent.line);
@@ -79,7 +86,7 @@ impl Plan {
             |Extent { range, line }: &Extent| line - 1..line + before[range.clone()].trim_end().matches('\n').count();
         let secret_lines =
             values.iter().filter(|(value, _)| has_secret(value)).map(|(_, extent)| lines(extent)).collect();
-        Ok(Fixed { bytes, objects, left, before: before.into(), after, secret_lines })
+        Ok(Fixed { bytes, objects, changes, left, before: before.into(), after, secret_lines })
     }
 }
 
@@ -152,10 +159,19 @@ impl Fixed {
                 self.secret_lines.iter().all(|secret| shown.end <= secret.start || secret.end <= shown.start)
             })
         };
-        let radius = (0..=3).rev().find(is_safe)?;
+        // A changed line that holds one field holds no Secret's, even within a List or a Template that has one.
+        let is_one_field =
+            |line: &str| line.matches(':').count() <= 1 && !line.trim_end().trim_end_matches(',').contains(',');
+        let mut changed = diff.iter_all_changes().filter(|it| it.tag() != similar::ChangeTag::Equal);
+        let radius = (0..=3).rev().find(is_safe).or_else(|| changed.all(|it| is_one_field(it.value())).then_some(0))?;
         let name = words::inert(name);
         let text = diff.unified_diff().context_radius(radius).header(&name, &name).to_string();
-        let inert = |line: &str| line.split('\t').map(words::inert).collect::<Vec<_>>().join("\t") + "\n";
-        Some(text.lines().map(inert).collect())
+        let has_returns = self.bytes.windows(2).any(|pair| pair == b"\r\n");
+        let inert = |(index, line): (usize, &str)| {
+            let is_content = index > 1 && line.starts_with([' ', '+', '-']);
+            let ending = if has_returns && is_content { "\r\n" } else { "\n" };
+            line.split('\t').map(words::inert).collect::<Vec<_>>().join("\t") + ending
+        };
+        Some(text.lines().enumerate().map(inert).collect())
     }
 }

@@ -258,6 +258,13 @@ impl Inventory {
         self.shelves.get(kind).is_some_and(|shelf| shelf.is_complete)
     }
 
+    /// Whether there is more sign of a cluster than a field that an export has left in a manifest.
+    pub(crate) fn has_cluster(&self) -> bool {
+        let telling = [kinds::VERSION, kinds::NODE, kinds::CRD, kinds::CSR, kinds::POOL];
+        telling.iter().any(|kind| self.is_gathered(kind))
+            || self.stored(kinds::NAMESPACE).any(|it| it.may_hold(garboard_policy::namespace::UID_RANGE))
+    }
+
     /// Whether a running cluster said that it has no such kind.
     pub(crate) fn is_unserved(&self, kind: &str) -> bool {
         self.unserved.contains(kind)

@@ -114,6 +114,21 @@ pub const SERVED_BY_OPENSHIFT: &[(&str, &[&str])] = &[
     ("user.openshift.io/v1", &["Group", "User"]),
 ];
 
+/// API versions that Kubernetes has dropped, and that old manifests still name.
+pub const REMOVED: [&str; 11] = [
+    "apiextensions.k8s.io/v1beta1",
+    "apiregistration.k8s.io/v1beta1",
+    "apps/v1beta1",
+    "apps/v1beta2",
+    "autoscaling/v2beta1",
+    "autoscaling/v2beta2",
+    "batch/v1beta1",
+    "extensions/v1beta1",
+    "policy/v1beta1",
+    "rbac.authorization.k8s.io/v1beta1",
+    "scheduling.k8s.io/v1beta1",
+];
+
 /// `Kind.group`. OpenShift's older names for the RBAC kinds and for namespaces mean the same objects.
 pub fn name(api_version: &str, kind: &str) -> String {
     match (api_version.split_once('/').map_or("", |(group, _)| group), kind) {

@@ -114,12 +114,18 @@ impl Report {
     pub fn locate(&mut self) -> impl FnMut(SourceId, &[u8]) {
         let source_of = |finding: &Finding| finding.place.as_ref().map(|place| place.source);
         let mut by_source = Vec::from_iter(self.findings.iter_mut().chain(&mut self.accepted));
-        by_source.sort_by_key(|finding| source_of(finding));
+        let start_of = |finding: &Finding| finding.place.as_ref().map(|place| place.extent.range.start);
+        by_source.sort_by_key(|finding| (source_of(finding), start_of(finding)));
         move |source, bytes| {
             let Ok(text) = Text::decode(bytes) else { return };
             let first = by_source.partition_point(|finding| source_of(finding) < Some(source));
-            let own = by_source[first..].iter_mut().take_while(|finding| source_of(finding) == Some(source));
-            own.for_each(|finding| locate(finding, text.as_str()));
+            let end = by_source.partition_point(|finding| source_of(finding) <= Some(source));
+            // The objects of an array or a Template share one extent, which is parsed once.
+            for neighbours in by_source[first..end].chunk_by_mut(|a, b| start_of(a) == start_of(b)) {
+                let Some(extent) = neighbours[0].place.as_ref().map(|place| place.extent.clone()) else { continue };
+                let layout = Layout::of(text.as_str(), &extent);
+                neighbours.iter_mut().for_each(|finding| locate(finding, &layout));
+            }
         }
     }
 
@@ -134,12 +140,11 @@ impl Report {
     }
 }
 
-fn locate(finding: &mut Finding, text: &str) {
+fn locate(finding: &mut Finding, layout: &Layout) {
     if finding.marks.is_empty() {
         finding.mark(Path::of("metadata.name"), "");
     }
     let Some(place) = &finding.place else { return };
-    let layout = Layout::of(text, &place.extent);
     for mark in &mut finding.marks {
         mark.spot = layout.spot(&place.within.join(&mark.path).steps());
     }

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-/// Log levels, which look like keys.
-const LEVELS: [&str; 6] = ["debug", "error", "info", "note", "warn", "warning"];
+/// Log levels and programs' names, which look like keys.
+const SPEAKERS: [&str; 12] =
+    ["bash", "debug", "error", "go", "info", "make", "note", "sh", "sudo", "warn", "warning", "zsh"];
 
 /// The part of `text` from its first document on. When in doubt it is all of it, and the parser judges.
 pub(super) fn content(text: &str) -> Range<usize> {
@@ -44,8 +45,9 @@ fn starts_a_document(line: &str) -> bool {
 fn is_field(line: &str) -> bool {
     let Some((key, rest)) = line.split_once(':') else { return false };
     let key = key.trim_end().trim_matches(['"', '\'']);
-    key.starts_with(|first: char| first.is_ascii_lowercase() || first == '_' || first == '.')
+    (key.starts_with(|first: char| first.is_ascii_lowercase() || first == '_' || first == '.')
+        || ["ApiVersion", "Kind"].contains(&key))
         && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
         && rest.chars().next().is_none_or(char::is_whitespace)
-        && !LEVELS.contains(&key)
+        && !SPEAKERS.contains(&key)
 }

@@ -92,6 +92,12 @@ impl Reading<'_> {
         if kind.is_empty() || api_version.is_empty() {
             return self.take_unnamed(&value, line);
         }
+        if kinds::REMOVED.contains(&api_version) && !is_stored(&value) && self.origin != Origin::Release {
+            self.doubt(
+                line,
+                &format!("OpenShift no longer serves {api_version}; move this object to a version that it does"),
+            );
+        }
         let kind = kinds::name(api_version, kind);
         if kind == kinds::TEMPLATE {
             // A cluster's Templates are a catalogue, of which nothing need ever run.
@@ -103,6 +109,10 @@ impl Reading<'_> {
         if !value["metadata"].is_object() && template::is_usual_kind(&kind) {
             return self
                 .refuse(line, "this object has no metadata; give it one with a name, and check the indentation");
+        }
+        let lacks_pod = template::is_usual_kind(&kind) && template::paths(&kind, &value).is_empty();
+        if lacks_pod && value.to_string().contains("\"containers\":") {
+            self.doubt(line, "this workload's containers are not in its pod template; check the indentation");
         }
         if (self.is_wanted)(&kind, &value) {
             let is_stored = self.origin == Origin::Written && (is_stored(&value) || is_of_a_dump(self.name));
@@ -119,7 +129,14 @@ impl Reading<'_> {
         } else if value["metadata"].is_object() && has("spec") && has("kind") != has("apiVersion") {
             let missing = if has("kind") { "apiVersion" } else { "kind" };
             self.refuse(line, &format!("this object has no {missing}; add it, and check its spelling"));
+        } else if has("Kind") && value["metadata"].is_object() {
+            self.refuse(line, "this object's keys are in the wrong case; write apiVersion and kind");
         }
+    }
+
+    fn doubt(&mut self, line: usize, problem: &str) {
+        let line = (self.origin != Origin::Rendered).then_some(line);
+        self.inventory.faults.push(Finding::of_file(Rule::DoubtfulInput, Some(self.name), line, problem));
     }
 
     fn take_field(&mut self, value: &mut Value, place: &Place, key: &str) {

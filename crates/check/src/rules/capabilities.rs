@@ -91,8 +91,9 @@ pub fn check(examination: &mut Examination) -> Option<Disabled> {
     }
     examination.has(Rule::CapabilityLeak, &[kinds::CRD]);
     let defined = BTreeSet::from_iter(inventory.of_cluster(kinds::CRD).map(defined_kind));
+    let has_cluster = inventory.has_cluster();
     for object in inventory.everything() {
-        if object.is_stored {
+        if object.is_stored && has_cluster {
             leak(examination, object, &disabled);
         } else if object.origin != Origin::Release {
             need(examination, object, &disabled, &defined);

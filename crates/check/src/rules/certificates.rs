@@ -37,6 +37,13 @@ pub fn check(examination: &mut Examination, disabled: Option<&Disabled>) {
     // A kubelet asks again every quarter of an hour.
     let mut alike = BTreeMap::<_, Vec<_>>::new();
     for (object, csr) in pending {
+        if stray_crd.is_none() && !inventory.is_gathered(kinds::NODE) && !inventory.is_gathered(kinds::MACHINE) {
+            examination.skip_object(
+                Rule::CsrPending,
+                object,
+                "its cause is judged without the cluster's Nodes and Machines",
+            );
+        }
         let reason = match (stray_crd, reasons.remove(&*object.name)) {
             (Some(crd), _) => stray_group(crd),
             (None, Some(reason)) => reason,

@@ -60,6 +60,10 @@ pub fn check(examination: &mut Examination, fleet: &Fleet) -> Blocked {
                 .extend(held.iter().map(|(_, node, _)| (node.object.name.to_string(), budget.subject().to_string())));
         }
     }
+    let unexplained = leaving.iter().filter(|(name, node)| node.is_draining() && !blocked.contains_key(**name));
+    for (_, node) in unexplained.filter(|_| !inventory.is_complete(kinds::BUDGET)) {
+        examination.skip_object(Rule::DrainBlocked, node.object, "a budget that the input lacks may hold its drain");
+    }
     blocked
 }
 

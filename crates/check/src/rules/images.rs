@@ -9,11 +9,11 @@ use crate::examination::Examination;
 use crate::field::{self, items, text};
 use crate::inventory::Object;
 use crate::template::{self, Maker};
-use crate::{Origin, Rule, kinds, words};
+use crate::{Origin, Rule, Severity, kinds, words};
 
 const CLOUD: &str = "openshift-cloud-controller-manager";
 
-/// The starts of the platform's namespaces. Operators from OLM have others that start with `openshift-`.
+/// The platform's namespaces, or with a final `-` their starts. Operators from OLM have others that start with `openshift-`.
 const PLATFORM: [&str; 27] = [
     garboard_release::NAMESPACE,
     "openshift-apiserver",
@@ -120,7 +120,11 @@ impl Images {
                     }
                 };
                 let finding = examination.report(Rule::ImageNotFromRelease, object, message, fix);
-                finding.mark(place.join(&path).key("image"), "not the release's");
+                // People put workloads of their own into the platform's namespaces.
+                let may_be_a_users = !object.is_stored && inventory.releases.is_empty() && *object.namespace != *CLOUD;
+                finding
+                    .lower_to(Severity::Warning, may_be_a_users)
+                    .mark(place.join(&path).key("image"), "not the release's");
             }
         }
     }
@@ -135,5 +139,9 @@ impl Images {
 fn is_of_platform(object: &Object, body: &Value) -> bool {
     let is_from_olm = *object.kind == *kinds::BUNDLE || body["metadata"]["labels"].get("olm.owner").is_some();
     let is_descheduler = object.namespace.starts_with("openshift-kube-descheduler");
-    !is_from_olm && !is_descheduler && PLATFORM.iter().any(|start| object.namespace.starts_with(start))
+    let is_in = |known: &&str| {
+        let rest = object.namespace.strip_prefix(known);
+        rest.is_some_and(|rest| known.ends_with('-') || ["", "-canary", "-operator"].contains(&rest))
+    };
+    !is_from_olm && !is_descheduler && PLATFORM.iter().any(is_in)
 }

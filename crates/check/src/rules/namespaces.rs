@@ -18,6 +18,7 @@ pub fn check(examination: &mut Examination) {
     examination.has(Rule::RangeMissing, &[kinds::NAMESPACE]);
     examination.has_any(Rule::RangeOverlap, kinds::NAMESPACE);
     let annotation = || Path::of("metadata.annotations").key(UID_RANGE);
+    let is_among_manifests = !inventory.has_cluster() && inventory.everything().any(|it| !it.is_stored);
     let mut ranges = Vec::new();
     for object in inventory.of_cluster(kinds::NAMESPACE) {
         let (namespace, body) = (examination.namespace_named(&object.name), object.body());
@@ -30,7 +31,7 @@ pub fn check(examination: &mut Examination) {
                 let fix = "write it as START/SIZE, or remove it to have a range allocated";
                 examination.report(Rule::RangeMissing, object, message, fix).mark(annotation(), "not a range");
             }
-            None if object.is_stored => {
+            None if object.is_stored && !is_among_manifests => {
                 let message = format!(
                     "it has no annotation {UID_RANGE}, so no pod can be created in it. The controller that allocates \
                      UID ranges has not been at work since it was made"

@@ -4,7 +4,7 @@ use garboard_machines::pools::Unowned;
 
 use crate::examination::Examination;
 use crate::field::Path;
-use crate::state::Fleet;
+use crate::state::{Fleet, Node};
 use crate::{Rule, Severity, kinds, words};
 
 pub fn check(examination: &mut Examination, fleet: &Fleet) {
@@ -34,13 +34,16 @@ pub fn check(examination: &mut Examination, fleet: &Fleet) {
         let _ = examination.has_any(rule, kinds::NODE) && examination.has_any(rule, kinds::POOL);
     }
     // A dump of some pools says nothing of the nodes of the others.
-    let has_all =
-        examination.inventory.is_complete(kinds::POOL) || fleet.pools.iter().any(|it| *it.object.name == *"worker");
+    let has = |pool: &str| fleet.pools.iter().any(|it| *it.object.name == *pool);
+    let is_complete = examination.inventory.is_complete(kinds::POOL);
+    let has_all = |node: &Node| {
+        is_complete || has(if node.object.may_hold("kubernetes.io/master") { "master" } else { "worker" })
+    };
     for node in fleet.nodes.iter().filter(|_| !fleet.pools.is_empty()) {
         let (rule, unowned) = match &node.pool {
             Ok(_) | Err(Unowned::Windows) => continue,
             Err(contested @ Unowned::Contested(_)) => (Rule::PoolConflict, contested),
-            Err(unselected) if has_all => (Rule::NoPool, unselected),
+            Err(unselected) if has_all(node) => (Rule::NoPool, unselected),
             Err(_) => {
                 examination.skip_object(Rule::NoPool, node.object, "the input has only some of the pools");
                 continue;

@@ -92,7 +92,12 @@ fn collection(inventory: &Inventory, kind: &Kind, namespaces: &BTreeSet<String>)
     let listed = LISTED.iter().find(|listed| (listed.group(), listed.resource) == kind.parts())?;
     // Three ConfigMaps are fetched from any cluster, which says nothing of the others.
     let is_live = inventory.all(listed.kind).iter().any(|object| object.origin == crate::Origin::Live);
-    let is_known = if is_live { inventory.is_complete(listed.kind) } else { inventory.is_gathered(listed.kind) };
+    let is_covered = |name: &String| {
+        !inventory.within(listed.kind, name).is_empty() || !inventory.named(kinds::NAMESPACE, "", name).is_empty()
+    };
+    let is_dumped = inventory.is_gathered(listed.kind)
+        && (inventory.all(listed.kind).is_empty() || namespaces.iter().all(is_covered));
+    let is_known = inventory.is_complete(listed.kind) || !is_live && is_dumped;
     let observed = |object: &Object| {
         let body = if kind.needs_whole_objects() { object.body() } else { Value::Null };
         let (footprint, overdue_at) = (Footprint::of(kind, &body).into(), overdue_at(kind, &body));

@@ -15,7 +15,7 @@ use self::grants::Grants;
 use crate::examination::Examination;
 use crate::field::Path;
 use crate::template::{self, Maker};
-use crate::{Rule, Verdict, Workload, kinds};
+use crate::{Origin, Rule, SourceId, Verdict, Workload, kinds};
 
 /// The pool's last block, which no manifest has reason to name: a fixed ID is refused in all namespaces but one.
 const SOME_RANGE: &str = "1999990000/10000";
@@ -23,20 +23,22 @@ const SOME_LEVEL: &str = "s0:c1000,c495";
 
 pub struct Admission {
     constraints: Constraints,
-    grants: Grants,
+    /// By the sources that they leave out.
+    grants: BTreeMap<Vec<SourceId>, Grants>,
     namespaces: BTreeMap<String, Namespace>,
     workloads: Vec<Workload>,
 }
 
 impl Admission {
     pub fn new(examination: &mut Examination) -> Self {
-        let (constraints, grants) = (grants::constraints(examination), Grants::new(examination));
+        let (constraints, grants) =
+            (grants::constraints(examination), [(Vec::new(), Grants::new(examination, &[]))].into());
         Self { constraints, grants, namespaces: BTreeMap::new(), workloads: Vec::new() }
     }
 
     pub fn finish(mut self, examination: &mut Examination) -> Vec<Workload> {
-        if self.workloads.is_empty() && !examination.inventory.is_gathered(kinds::POD) {
-            examination.skip(Rule::SccRefused, "the input has no pod templates");
+        if self.workloads.is_empty() && !examination.inventory.is_complete(kinds::POD) {
+            examination.skip(Rule::SccRefused, "the input has no pod templates, nor pods that are yet to be admitted");
         }
         self.workloads.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
         self.workloads
@@ -47,12 +49,18 @@ impl Admission {
         if object.is_stored && template::is_past_admission(&object.kind, &maker.body) {
             return;
         }
+        // Two overlays that make one workload are alternatives, so neither has what the other grants.
+        let namesakes = examination.inventory.named(&object.kind, &object.namespace, &object.name).iter();
+        let rivals =
+            namesakes.filter(|it| [it.origin, object.origin] == [Origin::Rendered; 2]).map(|it| it.place.source);
+        let rivals = rivals.filter(|source| *source != object.place.source).collect();
+        let grants = &*self.grants.entry(rivals).or_insert_with_key(|rivals| Grants::new(examination, rivals));
         let name = examination.namespace_of(object).to_owned();
         let namespace =
             &*self.namespaces.entry(name).or_insert_with_key(|name| allocated(examination.namespace_named(name)));
         for (path, template) in maker.templates() {
             let (requester, account) = (requester(&object.kind), scc::service_account_of(template, &namespace.name));
-            let usable = [&requester, &account].map(|user| self.grants.usable(user, &namespace.name, maker));
+            let usable = [&requester, &account].map(|user| grants.usable(user, &namespace.name, maker));
             let mounts_token = examination.mounts_token(&namespace.name, template);
             let case = Case { maker, template, namespace, mounts_token, requester, account, usable };
             let (verdict, scc, refusal) = match case.admit(&self.constraints, template, namespace) {

@@ -108,3 +108,24 @@ fn an_object_that_a_must_gather_has_twice_is_judged_once() {
     let new = object("v1", "Namespace", "new", json!({}));
     assert_eq!(found(&dump(&[new.clone(), new])), ["error namespace-range-missing new"]);
 }
+
+#[test]
+fn what_looks_like_a_workload_never_passes_unseen() {
+    let sound = deployment("web", json!({}));
+    let misplaced =
+        object("apps/v1", "Deployment", "web", json!({"spec": {"template": {}, "spec": {"containers": []}}}));
+    assert_says(&report(&misplaced.to_string()).findings[0], &["not in its pod template"]);
+    let old = patched(&sound, json!({"apiVersion": "extensions/v1beta1"}));
+    assert_says(&report(&old.to_string()).findings[0], &["no longer serves extensions/v1beta1"]);
+    assert!(report("ApiVersion: v1\nKind: Pod\nmetadata: {name: a}").is_incomplete());
+    assert_eq!(report(&format!("make: Entering directory /x\nkustomize build .\n{sound}")).workloads.len(), 1);
+    let admitted =
+        object("v1", "Pod", "a/p", json!({"metadata": {"annotations": {"openshift.io/scc": "anyuid"}}, "spec": {}}));
+    assert!(is_skipped(&dump(&[admitted]), Rule::SccRefused));
+}
+
+#[test]
+fn a_field_left_by_an_export_makes_no_cluster() {
+    let exported = object("v1", "Namespace", "a", json!({"status": {"phase": "Active"}}));
+    assert!(report(&json!([exported, deployment("a/web", json!({}))]).to_string()).findings.is_empty());
+}

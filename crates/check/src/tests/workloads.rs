@@ -122,3 +122,21 @@ fn a_finding_is_accepted_only_with_a_reason() {
     );
     assert!(Acceptances::read("f", b"version: 2").unwrap_err().contains("newer"));
 }
+
+#[test]
+fn a_grant_counts_in_any_spelling_but_not_for_a_rival_overlay() {
+    let content =
+        json!({"roleRef": {"name": "system:openshift:scc:anyuid"}, "userNames": ["system:serviceaccount:a:app"]});
+    let (older, web) =
+        (object("authorization.openshift.io/v1", "RoleBinding", "a/b", content), deployment("a/web", as_user(0)));
+    let mut inventory = Inventory::default();
+    inventory.read("dev", Origin::Rendered, json!([web, older]).to_string().as_bytes());
+    inventory.read("prod", Origin::Rendered, web.to_string().as_bytes());
+    assert_eq!(sccs(&check(inventory, &Options::default())), ["anyuid", "-"]);
+
+    let subject = json!({"kind": "ServiceAccount", "namespace": "mon", "name": "app"});
+    let content =
+        json!({"roleRef": {"kind": "ClusterRole", "name": "system:openshift:scc:anyuid"}, "subjects": [subject]});
+    let binding = object("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "b", content);
+    assert_eq!(sccs(&manifests(&[binding, deployment("web", as_user(0))])), ["anyuid"]);
+}

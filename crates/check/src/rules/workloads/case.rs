@@ -137,9 +137,11 @@ impl Case<'_> {
             (Some(only), None) | (None, Some(only)) => only,
             (None, None) => refusal.hint.clone().unwrap_or_else(|| "correct the pod".into()),
         };
+        let is_evidence = self.maker.object.is_stored && examination.inventory.has_cluster();
         let finding = examination.report(Rule::SccRefused, self.maker.object, message, fix);
         if let Some(remedy) = remedy {
             remedy.attach(path, finding);
+            finding.edits.retain(|_| !is_evidence);
         }
         finding
     }

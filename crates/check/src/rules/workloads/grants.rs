@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::examination::Examination;
 use crate::field::{items, text};
 use crate::template::Maker;
-use crate::{Rule, kinds};
+use crate::{Rule, SourceId, kinds};
 
 /// A running cluster that has SCCs has said all that there is to say of a kind.
 fn has_defaults(examination: &Examination, kind: &str) -> bool {
@@ -40,10 +40,15 @@ struct Written {
     role_ref: Option<RoleRef>,
     #[serde(default)]
     subjects: Vec<Subject>,
+    /// As OpenShift's older bindings name them.
+    #[serde(default)]
+    user_names: Vec<String>,
+    #[serde(default)]
+    group_names: Vec<String>,
 }
 
 impl Grants {
-    pub fn new(examination: &mut Examination) -> Self {
+    pub fn new(examination: &mut Examination, left_out: &[SourceId]) -> Self {
         let mut grants = Self { rbac: Rbac::default() };
         if has_defaults(examination, kinds::CLUSTER_BINDING) {
             grants.rbac.roles.insert((String::new(), "cluster-admin".into()), Names::All);
@@ -59,7 +64,7 @@ impl Grants {
                 examination
                     .skip(Rule::SccRefused, format!("grants may be missed, since {}", inventory.why_missing(kind)));
             }
-            for object in inventory.all(kind) {
+            for object in inventory.all(kind).iter().filter(|it| !left_out.contains(&it.place.source)) {
                 let Some(written) = examination.typed(object, "", &object.body()) else { continue };
                 let namespace =
                     if kinds::CLUSTER_SCOPED.contains(&kind) { "" } else { examination.namespace_of(object) };
@@ -72,7 +77,17 @@ impl Grants {
         grants
     }
 
-    fn add(&mut self, namespace: &str, name: &str, written: Written) {
+    fn add(&mut self, namespace: &str, name: &str, mut written: Written) {
+        for (kind, names) in [("User", &written.user_names), ("Group", &written.group_names)] {
+            let subject = |name: &String| Subject { kind: kind.into(), name: name.clone(), ..Subject::default() };
+            written.subjects.extend(names.iter().map(subject));
+        }
+        // Those leave out the kind of a ClusterRole.
+        written
+            .role_ref
+            .iter_mut()
+            .filter(|role| role.kind.is_empty())
+            .for_each(|role| role.kind = "ClusterRole".into());
         let key = (namespace.to_owned(), name.to_owned());
         match (written.role_ref, Action::USE_SCC.allowed_by(&written.rules)) {
             (Some(role), _) => drop(self.rbac.bindings.insert(key, Binding::new(namespace, role, written.subjects))),

@@ -24,6 +24,7 @@ pub fn make(report: &Report, sources: &Sources) -> Result<bool> {
                 }
                 Ok(()) => {
                     output::note(format_args!("fixed {} in {}", objects(fixed), shown(path)));
+                    fixed.changes.iter().for_each(|change| output::note(format_args!("  {change}")));
                     has_changed = true;
                 }
             },

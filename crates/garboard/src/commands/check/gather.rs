@@ -36,7 +36,11 @@ impl<'a> Gathering<'a> {
     pub async fn read_all(mut self) -> Result<(Inventory, Sources)> {
         let (mut charts, mut kustomizations, mut releases) = (Vec::new(), Vec::new(), Vec::new());
         for path in &self.check.paths {
-            for found in self.open(path) {
+            let all = self.open(path);
+            // They are patches and parts, which only Kustomize can put together.
+            let files = all.iter().filter_map(|it| if let Found::Kustomization(file) = it { Some(file) } else { None });
+            self.seen.extend(files.flat_map(|file| renderers::mentioned(file)));
+            for found in all {
                 match found {
                     _ if self.inventory.is_full() => {}
                     Found::File(path) => self.read_file(&path),

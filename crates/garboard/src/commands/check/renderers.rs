@@ -90,6 +90,21 @@ pub async fn kustomize(file: &Path) -> Result<Vec<Part>, String> {
     Ok(vec![Part { name: file.into(), text }])
 }
 
+/// The real paths of the files that a kustomization names, under whichever key.
+pub fn mentioned(file: &Path) -> Vec<PathBuf> {
+    let documents = files::read(file, yaml::MAX_BYTES).ok().and_then(|bytes| yaml::read(&bytes).ok());
+    let (mut values, mut paths) = (Vec::from_iter(documents.iter().flatten().map(|it| &it.value)), Vec::new());
+    while let Some(value) = values.pop() {
+        values.extend(
+            value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|it| it.values())),
+        );
+        // A generator's file may be written KEY=PATH.
+        let name = value.as_str().and_then(|text| text.rsplit('=').next());
+        paths.extend(name.and_then(|name| file.with_file_name("").join(name).canonicalize().ok()));
+    }
+    paths
+}
+
 /// The kustomizations that no other one builds on. A base is not what gets applied.
 pub fn outermost(mut all: Vec<PathBuf>) -> Vec<PathBuf> {
     let folder = |file: &Path| local(file).parent().and_then(|folder| folder.canonicalize().ok()).unwrap_or_default();

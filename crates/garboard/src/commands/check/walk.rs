@@ -42,8 +42,6 @@ pub fn is_excluded(path: &Path, exclusions: &[PathBuf]) -> bool {
 /// What `root` holds, in the order of names. Links are followed, and each folder is entered once.
 pub fn walk(root: &Path, exclusions: &[PathBuf]) -> Vec<Found> {
     let (mut found, mut entered) = (Vec::new(), BTreeSet::new());
-    // Its files are patches and parts, which only Kustomize can put together.
-    let mut kustomized: Option<PathBuf> = None;
     let mut entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
     for _ in 0..MAX_ENTRIES {
         let entry = match entries.next() {
@@ -56,9 +54,9 @@ pub fn walk(root: &Path, exclusions: &[PathBuf]) -> Vec<Found> {
         };
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
         let is_passed_over = entry.depth() > 0 && (name.starts_with('.') || is_excluded(path, exclusions));
-        kustomized = kustomized.filter(|folder| path.starts_with(folder));
         if !entry.file_type().is_dir() {
-            let is_read = entry.file_type().is_file() && !is_passed_over && kustomized.is_none() && is_manifest(&name);
+            let is_read =
+                entry.file_type().is_file() && !is_passed_over && is_manifest(&name) && !is_kustomization(path);
             found.extend(is_read.then(|| Found::File(path.into())));
             continue;
         }
@@ -75,10 +73,8 @@ pub fn walk(root: &Path, exclusions: &[PathBuf]) -> Vec<Found> {
         } else if path.join(Payload::FILES).is_dir() || path.join(Payload::MARKER).is_file() {
             Some(Found::Release(path.into()))
         } else {
-            if let Some(file) = KUSTOMIZATIONS.iter().map(|name| path.join(name)).find(|file| file.is_file()) {
-                found.push(Found::Kustomization(file));
-                kustomized.get_or_insert_with(|| path.into());
-            }
+            let file = KUSTOMIZATIONS.iter().map(|name| path.join(name)).find(|file| file.is_file());
+            found.extend(file.filter(|file| !is_excluded(file, exclusions)).map(Found::Kustomization));
             continue;
         };
         found.extend(whole);
