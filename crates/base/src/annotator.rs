@@ -12,6 +12,7 @@ use futures::stream::FuturesUnordered;
 use garboard_cluster::cache::Touched;
 use garboard_cluster::{ApiError, Backoff, Client};
 use garboard_policy::allocation::Assignment;
+use garboard_policy::enforcement::Scope;
 use garboard_policy::namespace::UID_RANGE;
 use garboard_policy::pod_security;
 use k8s_openapi::api::core::v1::Namespace;
@@ -37,10 +38,10 @@ pub(crate) type State = Option<Result<(), String>>;
 pub(crate) async fn lead(
     client: &Client,
     namespaces: &Namespaces,
-    admission: &Admission,
+    (admission, scope): (&Admission, Option<watch::Receiver<Option<Scope>>>),
     state: &watch::Sender<State>,
 ) {
-    let labels = Labels::new(admission);
+    let labels = Labels::new(admission, scope);
     let work = async {
         let mut retry = Backoff::new(Duration::from_millis(50), Duration::from_secs(5));
         loop {

@@ -25,12 +25,14 @@ use axum::Router;
 use axum::routing::post;
 use garboard_cluster::cache::{Cache, Change, Key, changes};
 use garboard_cluster::watch::Config;
-use garboard_cluster::{ApiError, Client, Server};
+use garboard_cluster::{ApiError, Client};
 use tokio::sync::watch;
 
 use self::desk::Desk;
 use self::store::Stored;
 use crate::namespaces::{Namespaces, key};
+use crate::webhook::audit::Auditor;
+use crate::webhook::hooks::Wiring;
 
 /// The identity that reads quotas and what they count, and writes their status.
 pub(crate) const CONTROLLER: &str = "cluster-quota";
@@ -39,6 +41,9 @@ pub(crate) const CONTROLLER: &str = "cluster-quota";
 pub(crate) struct Quotas {
     client: Client,
     namespaces: Arc<Namespaces>,
+    auditor: Arc<Auditor>,
+    /// Whether it may count only the kinds that it was granted.
+    is_installed: bool,
     cache: Cache<BTreeMap<Key, Arc<Stored>>>,
     /// By the quota's name.
     desks: Mutex<BTreeMap<String, Arc<Desk>>>,
@@ -46,14 +51,19 @@ pub(crate) struct Quotas {
 
 impl Quotas {
     /// `client` acts as [`CONTROLLER`].
-    pub(crate) fn new(client: Client, namespaces: Arc<Namespaces>) -> Arc<Self> {
-        Arc::new(Self { client, namespaces, cache: Cache::new(1), desks: Mutex::default() })
+    pub(crate) fn new(
+        client: Client,
+        namespaces: Arc<Namespaces>,
+        auditor: Arc<Auditor>,
+        is_installed: bool,
+    ) -> Arc<Self> {
+        Arc::new(Self { client, namespaces, auditor, is_installed, cache: Cache::new(1), desks: Mutex::default() })
     }
 
     /// The webhook. It fails requests until the quotas have been listed, which must not hold up SCC admission.
     pub(crate) fn routes(self: &Arc<Self>) -> Router {
         let router = Router::new().route(rules::PATH, post(admission::review));
-        router.route(rules::PROBE_PATH, post(rules::answer_probe)).with_state(self.clone())
+        router.route(rules::AUDIT_PATH, post(admission::audit)).with_state(self.clone())
     }
 
     /// Keeps the view current, for ever.
@@ -73,11 +83,11 @@ impl Quotas {
     }
 
     /// Keeps every quota's status and the webhook configuration, for ever. `own_client` may write the latter.
-    pub(crate) async fn lead(self: &Arc<Self>, own_client: Client, address: &str, server: &Server) {
+    pub(crate) async fn lead(self: &Arc<Self>, own_client: Client, wiring: &watch::Sender<Option<Wiring>>) {
         self.synced().await;
         let wanted = watch::Sender::new(None);
         tokio::select! {
-            () = rules::keep(&own_client, address, server, wanted.subscribe()) => {}
+            () = rules::keep(&own_client, wiring, wanted.subscribe()) => {}
             () = controller::run(self, &wanted) => {}
         }
     }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use futures::StreamExt;
 use garboard_api::security::SecurityContextConstraints;
 use garboard_cluster::cache::{Cache, Change, Key, changes};
-use garboard_cluster::watch::Config;
-use garboard_cluster::{Client, Server, keep, rbac};
+use garboard_cluster::watch::{Config, values};
+use garboard_cluster::{Client, keep, rbac};
 use garboard_policy::namespace::NO_SCCS;
 use garboard_policy::rbac::{Action, Rbac};
 use garboard_policy::scc::Constraints;
@@ -20,7 +20,8 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::namespaces::Namespaces;
-use crate::webhook::{Hook, rule};
+use crate::webhook::audit::Auditor;
+use crate::webhook::hooks::{Hook, Wiring, probe, rule};
 
 pub(crate) const CONTROLLER: &str = "scc-admission";
 
@@ -28,6 +29,7 @@ pub(crate) const CONTROLLER: &str = "scc-admission";
 const CONFIGURATION: &str = "0000-garboard-scc";
 const MUTATE: &str = "/scc/mutate";
 const VALIDATE: &str = "/scc/validate";
+const AUDIT: &str = "/scc/audit";
 
 #[derive(Default)]
 pub(crate) struct Sccs {
@@ -38,13 +40,21 @@ pub(crate) struct Sccs {
 pub(crate) struct Admission {
     client: Client,
     namespaces: Arc<Namespaces>,
+    auditor: Arc<Auditor>,
+    /// Whether pods ran here before there were SCCs.
+    is_installed: bool,
     pub sccs: Cache<Sccs>,
     pub rbac: Cache<Rbac>,
 }
 
 impl Admission {
-    pub(crate) fn new(client: Client, namespaces: Arc<Namespaces>) -> Arc<Self> {
-        Arc::new(Self { client, namespaces, sccs: Cache::new(1), rbac: rbac::cache() })
+    pub(crate) fn new(
+        client: Client,
+        namespaces: Arc<Namespaces>,
+        auditor: Arc<Auditor>,
+        is_installed: bool,
+    ) -> Arc<Self> {
+        Arc::new(Self { client, namespaces, auditor, is_installed, sccs: Cache::new(1), rbac: rbac::cache() })
     }
 
     /// Keeps the caches current, for ever.
@@ -74,20 +84,30 @@ impl Admission {
 /// Keeps both webhook configurations, for ever. `in_force` says for each whether it is.
 pub(crate) async fn keep_configurations(
     client: &Client,
-    address: &str,
-    server: &Server,
+    wiring: &watch::Sender<Option<Wiring>>,
     in_force: &watch::Sender<[bool; 2]>,
 ) {
     let note = |index: usize| move |_: &Value, _: &Value| in_force.send_modify(|in_force| in_force[index] = true);
-    let mutating = server.authority().map(|authority| {
-        let mut entry = hook(MUTATE, Vec::new()).entry(address, &authority);
-        // Another webhook may add a container, which needs its defaults too.
-        entry["reinvocationPolicy"] = "IfNeeded".into();
-        json!({ "webhooks": [entry] })
+    let mutating = values(wiring.subscribe()).map(|wiring| {
+        let entries = hook(MUTATE, Vec::new()).enforcing(&wiring).into_iter().chain(probe(&wiring, "mutating"));
+        let entries = entries.map(|mut entry| {
+            // Another webhook may add a container, which needs its defaults too.
+            entry["reinvocationPolicy"] = "IfNeeded".into();
+            entry
+        });
+        json!({ "webhooks": Value::from_iter(entries) })
     });
-    let validating = server.authority().map(|authority| {
+    let validating = values(wiring.subscribe()).map(|wiring| {
         let connections = rule(&["CONNECT"], "", &["pods/attach", "pods/exec"]);
-        json!({ "webhooks": [hook(VALIDATE, vec![connections]).entry(address, &authority)] })
+        let rules = vec![rule(&["CREATE"], "", &["pods"])];
+        let audit =
+            Hook { name: "audit.scc.garboard.internal", rules, has_side_effects: true, ..hook(AUDIT, Vec::new()) };
+        let entries = [
+            hook(VALIDATE, vec![connections]).enforcing(&wiring),
+            audit.auditing(&wiring),
+            probe(&wiring, "validating"),
+        ];
+        json!({ "webhooks": Value::from_iter(entries.into_iter().flatten()) })
     });
     tokio::join!(
         keep::<MutatingWebhookConfiguration>(client, CONFIGURATION, mutating, note(0)),

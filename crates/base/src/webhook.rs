@@ -1,32 +1,25 @@
-//! The admission protocol: what the API server sends, what it gets back, and how it is told to call.
+//! The admission protocol: what the API server sends, and what it gets back.
 
-use std::sync::Arc;
+pub(crate) mod audit;
+pub(crate) mod door;
+pub(crate) mod hooks;
 
-use axum::extract::{ConnectInfo, DefaultBodyLimit, State};
-use axum::http::StatusCode;
-use axum::middleware::{Next, from_fn_with_state};
-use axum::response::IntoResponse;
-use axum::{Json, Router};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use garboard_cluster::{ClientTrust, Peer};
-use garboard_policy::namespace::{EXEMPT_NAMES, RUN_LEVEL};
+use garboard_policy::enforcement::PROBE_ANSWER;
 use garboard_policy::rbac::User;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// A review holds an object twice, and each may have 3 MiB.
-const BODY_LIMIT: usize = 8 << 20;
+/// How a review ended, for the metrics.
+#[derive(Clone, Copy)]
+struct Outcome(&'static str);
 
-/// `router` for the `callers` alone. Anybody else could learn who may do what, and use up quotas with forged reviews.
-pub(crate) fn guarded(router: Router, callers: ClientTrust) -> Router {
-    let check = async |State(callers): State<Arc<ClientTrust>>,
-                       ConnectInfo(peer): ConnectInfo<Peer>,
-                       request: axum::extract::Request,
-                       next: Next| {
-        if callers.admits(&peer) { next.run(request).await } else { StatusCode::UNAUTHORIZED.into_response() }
-    };
-    router.layer(DefaultBodyLimit::max(BODY_LIMIT)).layer(from_fn_with_state(Arc::new(callers), check))
+/// Refuses, and so shows that the API server has called.
+pub(crate) async fn answer_probe(Json(review): Json<Review>) -> Response {
+    review.request.reply(Answer::Refuse(PROBE_ANSWER.into()))
 }
 
 /// An AdmissionReview, as the API server sends it.
@@ -68,6 +61,8 @@ pub(crate) struct UserInfo {
 pub(crate) enum Answer {
     Allow,
     Patch(json_patch::Patch),
+    /// Allowed, although enforcement would refuse it.
+    Warn(String),
     /// Forbidden, for this reason.
     Refuse(String),
     /// No decision could be made. The request fails, and may be tried again.
@@ -80,18 +75,26 @@ impl Request {
     }
 
     /// The AdmissionReview that answers this request.
-    pub(crate) fn reply(&self, answer: Answer) -> Json<Value> {
+    pub(crate) fn reply(&self, answer: Answer) -> Response {
+        let outcome = Outcome(match answer {
+            Answer::Allow | Answer::Patch(_) => "allowed",
+            Answer::Warn(_) => "warned",
+            Answer::Refuse(_) => "refused",
+            Answer::Fail(_) => "failed",
+        });
         let denial = |code: u16, reason: &str, message: String| json!({ "allowed": false, "status": { "code": code, "reason": reason, "message": message } });
         let mut response = match answer {
             Answer::Patch(patch) if !patch.is_empty() => {
                 json!({ "allowed": true, "patchType": "JSONPatch", "patch": STANDARD.encode(json!(patch).to_string()) })
             }
             Answer::Allow | Answer::Patch(_) => json!({ "allowed": true }),
+            Answer::Warn(why) => json!({ "allowed": true, "warnings": [why] }),
             Answer::Refuse(why) => denial(403, "Forbidden", format!("{} is forbidden: {why}", self.subject())),
             Answer::Fail(why) => denial(503, "ServiceUnavailable", why),
         };
         response["uid"] = self.uid.as_str().into();
-        Json(json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response }))
+        let review = json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response });
+        (Extension(outcome), Json(review)).into_response()
     }
 
     /// The object, as Kubernetes' own refusals name it.
@@ -103,43 +106,5 @@ impl Request {
             &self.name
         };
         format!("{resource}{}{group} {name:?}", if group.is_empty() { "" } else { "." })
-    }
-}
-
-/// One entry of a webhook configuration. It fails closed, in every namespace that is not exempt.
-pub(crate) struct Hook {
-    pub name: &'static str,
-    pub path: &'static str,
-    /// Made by [`rule`].
-    pub rules: Vec<Value>,
-    /// A label that exempts a namespace, beside those that exempt it from everything.
-    pub exemption: Option<(&'static str, &'static [&'static str])>,
-    pub has_side_effects: bool,
-}
-
-pub(crate) fn rule(operations: &[&str], group: &str, resources: &[&str]) -> Value {
-    json!({ "operations": operations, "apiGroups": [group], "apiVersions": ["*"], "resources": resources, "scope": "Namespaced" })
-}
-
-impl Hook {
-    /// The entry, with every default spelt out, for a server at `address` that `authority` vouches for.
-    pub(crate) fn entry(&self, address: &str, authority: &str) -> Value {
-        let exemptions =
-            [("kubernetes.io/metadata.name", &EXEMPT_NAMES[..]), RUN_LEVEL].into_iter().chain(self.exemption);
-        let exemptions: Value =
-            exemptions.map(|(key, values)| json!({ "key": key, "operator": "NotIn", "values": values })).collect();
-        json!({
-            "name": self.name,
-            "clientConfig": { "url": format!("https://{address}{}", self.path), "caBundle": STANDARD.encode(authority) },
-            "rules": self.rules,
-            "namespaceSelector": { "matchExpressions": exemptions },
-            "objectSelector": {},
-            "matchPolicy": "Equivalent",
-            "failurePolicy": "Fail",
-            "sideEffects": if self.has_side_effects { "NoneOnDryRun" } else { "None" },
-            // Longer than any wait of the handlers.
-            "timeoutSeconds": 15,
-            "admissionReviewVersions": ["v1"],
-        })
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use http::header::{HeaderValue, USER_AGENT};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
+use serde_json::json;
 
 /// A kubeconfig cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -25,7 +26,11 @@ pub(crate) async fn connect_to_context(paths: &[PathBuf], context: Option<String
     let path = PathBuf::from(std::env::join_paths(paths).unwrap_or_default());
     let fault = |cause: &dyn std::fmt::Display| ConnectError { path: path.clone(), cause: cause.to_string() };
     let kubeconfig = paths.iter().try_fold(Kubeconfig::default(), |all, path| all.merge(Kubeconfig::read_from(path)?));
-    let kubeconfig = kubeconfig.map_err(|error| fault(&error))?;
+    connect_by(kubeconfig.map_err(|error| fault(&error))?, context, &path).await
+}
+
+async fn connect_by(kubeconfig: Kubeconfig, context: Option<String>, origin: &Path) -> Result<Client, ConnectError> {
+    let fault = |cause: &dyn std::fmt::Display| ConnectError { path: origin.into(), cause: cause.to_string() };
     let names_proxy = kubeconfig.clusters.iter().filter_map(|it| it.cluster.as_ref()).any(|it| it.proxy_url.is_some());
     let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
     let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
@@ -56,5 +61,38 @@ impl Credentials {
     /// A client for one controller.
     pub async fn client(&self, controller: &str) -> Result<Client, ConnectError> {
         connect(&self.path(controller)).await
+    }
+}
+
+/// A pod's own identity, and the API server that it is for. Nothing is taken from the pod's surroundings unasked.
+#[derive(Clone, Debug)]
+pub struct ServiceAccount {
+    /// A folder with `token` and `ca.crt`.
+    pub folder: PathBuf,
+    /// The API server's name or address.
+    pub host: String,
+    /// Its port.
+    pub port: u16,
+}
+
+impl ServiceAccount {
+    /// The API server's.
+    pub fn url(&self) -> String {
+        let Self { host, port, .. } = self;
+        if host.contains(':') { format!("https://[{host}]:{port}") } else { format!("https://{host}:{port}") }
+    }
+
+    /// A client that acts as one controller, or else as the account itself. It takes up a renewed token.
+    pub async fn client(&self, controller: Option<&str>) -> Result<Client, ConnectError> {
+        let [token, authority] = ["token", "ca.crt"].map(|name| self.folder.join(name).display().to_string());
+        let user = json!({ "tokenFile": token, "as": controller.map(|name| format!("system:garboard:{name}")) });
+        let kubeconfig = serde_json::from_value(json!({
+            "current-context": "own",
+            "contexts": [{ "name": "own", "context": { "cluster": "own", "user": "own" } }],
+            "clusters": [{ "name": "own", "cluster": { "server": self.url(), "certificate-authority": authority } }],
+            "users": [{ "name": "own", "user": user }],
+        }));
+        let fault = |error: serde_json::Error| ConnectError { path: self.folder.clone(), cause: error.to_string() };
+        connect_by(kubeconfig.map_err(fault)?, None, &self.folder).await
     }
 }

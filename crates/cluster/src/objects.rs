@@ -46,6 +46,11 @@ impl Kind {
         let collection = format!("{}{scope}/{plural}", api_path(group, version));
         Location { object: format!("{collection}/{}", escaped(name)), collection }
     }
+
+    /// For listing its objects in all namespaces.
+    pub fn everywhere(&self) -> Location {
+        Self { namespaced: false, ..self.clone() }.locate("", "")
+    }
 }
 
 fn api_path(group: &str, version: &str) -> String {
@@ -169,7 +174,16 @@ impl Objects {
 
     /// Asks for the object with this UID to be deleted.
     pub async fn delete(&self, at: &Location, uid: &Value) -> Result<(), ApiError> {
-        let options = json!({ "preconditions": { "uid": uid }, "propagationPolicy": "Background" });
+        self.delete_with(at, uid, "Background").await
+    }
+
+    /// The same, but what it owns stays.
+    pub async fn delete_alone(&self, at: &Location, uid: &Value) -> Result<(), ApiError> {
+        self.delete_with(at, uid, "Orphan").await
+    }
+
+    async fn delete_with(&self, at: &Location, uid: &Value, propagation: &str) -> Result<(), ApiError> {
+        let options = json!({ "preconditions": { "uid": uid }, "propagationPolicy": propagation });
         match self.send::<Value>(Method::DELETE, &at.object, Some(&options)).await {
             Err(error) if !error.is_not_found() => Err(error),
             _ => Ok(()),

@@ -24,6 +24,7 @@ use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use sha2::{Digest, Sha256};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch::{Receiver, Sender};
 use tokio::task::JoinSet;
@@ -49,6 +50,7 @@ pub struct Server {
     subject: Subject,
     asks_for_certificates: bool,
     authority: Sender<Option<String>>,
+    password: Sender<String>,
     config: Sender<Option<Arc<ServerConfig>>>,
     is_listening: Sender<bool>,
 }
@@ -62,6 +64,7 @@ impl Server {
             subject: Subject { name: secret.into(), hosts, ..Subject::default() },
             asks_for_certificates: false,
             authority: Sender::default(),
+            password: Sender::default(),
             config: Sender::default(),
             is_listening: Sender::default(),
         }
@@ -75,6 +78,11 @@ impl Server {
     /// What the API server has to trust, in PEM: now, and whenever that changes.
     pub fn authority(&self) -> impl Stream<Item = String> + Unpin + use<> {
         watch::values(self.authority.subscribe())
+    }
+
+    /// A secret that all replicas share, for callers without a certificate. It changes only with the authority.
+    pub fn password(&self) -> Receiver<String> {
+        self.password.subscribe()
     }
 
     /// Returns once it takes connections.
@@ -122,7 +130,7 @@ impl Server {
     }
 
     async fn certify(&self) -> Result<(), Box<dyn Error>> {
-        let (authority, key) = (self.ensure_authority().await?, Key::read_or_generate("")?);
+        let ((authority, password), key) = (self.ensure_authority().await?, Key::read_or_generate("")?);
         let certificate = authority.certify(&self.subject, &key, "", Timestamp::now())?;
         let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes())?];
         let key = PrivateKeyDer::from_pem_slice(key.pem().as_bytes())?;
@@ -135,13 +143,14 @@ impl Server {
             config.with_no_client_auth()
         };
         let config = config.with_single_cert(chain, key)?;
+        self.password.send_replace(password);
         self.config.send_replace(Some(config.into()));
         let certificate = Some(authority.certificate);
         self.authority.send_if_modified(|current| std::mem::replace(current, certificate.clone()) != certificate);
         Ok(())
     }
 
-    async fn ensure_authority(&self) -> Result<Authority, Box<dyn Error>> {
+    async fn ensure_authority(&self) -> Result<(Authority, String), Box<dyn Error>> {
         let stored = self.secrets.get_opt(self.secret).await.map_err(ApiError::from)?;
         let text = |name: &str| {
             let bytes = stored.as_ref().and_then(|secret| secret.data.as_ref()?.get(name));
@@ -149,6 +158,7 @@ impl Server {
         };
         let key = Key::read_or_generate(&text("ca.key"))?;
         let key_pem = key.pem();
+        let password = hex::encode(&Sha256::digest(&key_pem)[..16]);
         let authority = Authority::new(self.secret, key, &text("ca.crt"), Timestamp::now())?;
         if authority.certificate != text("ca.crt") {
             let data = [("ca.key", key_pem), ("ca.crt", authority.certificate.clone())];
@@ -165,7 +175,7 @@ impl Server {
             };
             written.map_err(ApiError::from)?;
         }
-        Ok(authority)
+        Ok((authority, password))
     }
 }
 

@@ -25,7 +25,7 @@ use crate::{ConnectError, connect};
 
 /// A client of the cluster that runs a control plane's pods.
 #[derive(Clone)]
-pub struct Management(Client);
+pub struct Management(pub(crate) Client);
 
 /// A client of the cluster that those pods serve.
 #[derive(Clone)]

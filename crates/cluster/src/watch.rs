@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
+use futures::future::Either;
 use futures::{Stream, StreamExt};
 use kube::runtime::watcher;
 pub use kube::runtime::watcher::{Config, Event};
@@ -60,6 +61,21 @@ pub fn values<T: Clone + Send + Sync + 'static>(
         Some((value, receiver))
     });
     changes.filter_map(std::future::ready).boxed()
+}
+
+/// The latest of each of two streams, whenever either moves on and both have begun.
+pub fn pairs<A: Clone, B: Clone>(
+    first: impl Stream<Item = A> + Unpin,
+    second: impl Stream<Item = B> + Unpin,
+) -> impl Stream<Item = (A, B)> + Unpin {
+    let mut latest = (None, None);
+    futures::stream::select(first.map(Either::Left), second.map(Either::Right)).filter_map(move |change| {
+        match change {
+            Either::Left(new) => latest.0 = Some(new),
+            Either::Right(new) => latest.1 = Some(new),
+        }
+        std::future::ready(latest.0.clone().zip(latest.1.clone()))
+    })
 }
 
 /// The events of one object.

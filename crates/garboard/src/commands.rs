@@ -6,14 +6,17 @@ mod down;
 mod env;
 mod hosted;
 mod image;
+mod install;
 mod logs;
 mod machine;
+mod manual;
 mod node;
 mod programs;
 mod release;
 mod run;
 mod starting;
 mod status;
+mod uninstall;
 mod up;
 
 use std::process::ExitCode;
@@ -56,6 +59,15 @@ pub enum Command {
     Hosted(hosted::Hosted),
     /// Will these manifests run on OpenShift, and what is wrong with this cluster?
     Check(check::Check),
+    /// Put Garboard on a cluster that you already have, or change or update it there.
+    Install(install::Install),
+    /// Take it off again.
+    Uninstall(uninstall::Uninstall),
+    /// Print a shell's completions.
+    Completions(manual::Completions),
+    /// Write the man pages into a folder.
+    #[command(hide = true)]
+    ManPages(manual::ManPages),
     /// Run one of Garboard's processes. `up` does this for you.
     #[command(subcommand)]
     Run(run::Run),
@@ -78,6 +90,10 @@ impl Command {
             Self::Machine(command) => command.run()?,
             Self::Hosted(command) => command.run().await?,
             Self::Check(command) => return command.run().await,
+            Self::Install(command) => return command.run().await,
+            Self::Uninstall(command) => command.run().await?,
+            Self::Completions(command) => command.run()?,
+            Self::ManPages(command) => command.run()?,
             Self::Run(command) => command.run().await?,
         }
         Ok(ExitCode::SUCCESS)

@@ -29,6 +29,7 @@ mod spool;
 mod tests;
 mod writer;
 
+pub(crate) use assemble::in_memory;
 pub use assemble::{assemble, assemble_pinned};
 pub use error::Error;
 pub use normalize::normalize;

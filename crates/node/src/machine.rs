@@ -32,7 +32,7 @@ use garboard_host::{FileError, files};
 use garboard_machines::addressing::Addressing;
 use serde::{Deserialize, Serialize};
 
-pub use self::agent::AGENT;
+pub use self::agent::{AGENT, WITHOUT_AGENT};
 pub use self::guest::Guesthood;
 pub use self::init::{GRACE, init};
 pub use self::network::BRIDGE;

@@ -8,6 +8,7 @@ mod cloud;
 mod errand;
 pub mod guest;
 mod hosted;
+pub mod installed;
 mod ipsec;
 mod machines;
 mod projects;
@@ -16,10 +17,10 @@ mod releases;
 mod signer;
 pub mod steward;
 
-use garboard_cluster::{Component, Credentials, Health, Management, Name, Reporter, RunError};
+use garboard_cluster::{Client, Component, Credentials, Health, Management, Name, Replica, Reporter, RunError};
 
 use crate::projects::Projects;
-pub use crate::releases::{Hindrance, Releases, bootstrap};
+pub use crate::releases::{Hindrance, Releases, apply, bootstrap};
 
 const STATUS: &str = "platform";
 const RELEASE_APPLIER: &str = "release-applier";
@@ -52,6 +53,7 @@ async fn run_beside(
     releases: Releases,
     more: impl AsyncFn(),
 ) -> Result<(), RunError> {
+    let replica = Replica::with_files(component, credentials);
     let applier = credentials.client(RELEASE_APPLIER).await?;
     let (status, projects) = (credentials.client(STATUS).await?, Projects::new(component));
     let approver = credentials.client(APPROVER).await?;
@@ -76,9 +78,14 @@ async fn run_beside(
         );
     };
     tokio::select! {
-        () = projects.serve(async || credentials.client(PROJECTS).await) => Ok(()),
-        ran = component.run(Name::Platform, status, async {}, lead) => ran,
+        () = projects.serve(&replica) => Ok(()),
+        ran = replica.run(Name::Platform, status, async {}, lead) => ran,
     }
+}
+
+/// Approves kubelets' certificates for ever, by the ConfigMaps in `namespace`.
+pub async fn approve(client: &Client, namespace: &str) {
+    approver::run(client, namespace).await;
 }
 
 /// The operating system's certificate authorities, in PEM.

@@ -17,7 +17,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use garboard_cluster::{Backoff, Client, Component, ConnectError, Health, Reporter, RunError, Server};
+use garboard_cluster::{Backoff, Client, Component, Health, Replica, Reporter, RunError, Server};
 use tokio::sync::watch::Sender;
 
 use self::caller::FrontProxy;
@@ -50,10 +50,10 @@ impl Projects {
     }
 
     /// Serves for ever. What keeps it from serving is reported and tried again, and never ends the process.
-    pub(crate) async fn serve(&self, connect: impl AsyncFn() -> Result<Client, ConnectError>) {
+    pub(crate) async fn serve(&self, replica: &Replica) {
         let mut retry = RETRY;
         loop {
-            if let Err(error) = async { self.serve_with(connect().await?).await }.await {
+            if let Err(error) = self.serve_until_fault(replica).await {
                 tracing::warn!("cannot serve projects: {error}");
                 self.state.send_replace(State::Failed(error.to_string()));
             }
@@ -61,7 +61,13 @@ impl Projects {
         }
     }
 
-    async fn serve_with(&self, client: Client) -> Result<(), RunError> {
+    /// Returns once it takes calls.
+    pub(crate) async fn serving(&self) {
+        drop(self.state.subscribe().wait_for(|state| matches!(state, State::Serving(..))).await);
+    }
+
+    async fn serve_until_fault(&self, replica: &Replica) -> Result<(), RunError> {
+        let client = replica.client(crate::PROJECTS).await?;
         let hosts = vec![format!("{SERVICE}.{}.svc", self.namespace)];
         let server = Server::new(client.clone(), &self.namespace, "projects-authority", hosts);
         let server = Arc::new(server.asking_for_certificates());
@@ -71,7 +77,7 @@ impl Projects {
             self.state.send_replace(State::Serving(client.clone(), server.clone()));
         };
         tokio::select! {
-            served = server.serve(self.address, routes::router(proxy.clone(), catalog.clone()), proxy.known()) => served,
+            served = server.serve(self.address, replica.drainable(routes::router(proxy.clone(), catalog.clone())), proxy.known()) => served,
             _ = async { tokio::join!(proxy.follow(&client), catalog.follow(), announce) } => Ok(()),
         }
     }

@@ -15,10 +15,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use garboard_cluster::{Backoff, Client, Health, Reporter};
-use garboard_release::{Reason, Selection, Sources};
+use garboard_release::apply::Context;
+use garboard_release::graph::{self, Mode};
+use garboard_release::{Ledger, Problem, Reason, Selection, Sources, Task};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use self::applier::Applier;
 use self::engine::Engine;
 use self::watches::Watches;
 
@@ -32,6 +35,12 @@ pub struct Hindrance {
     pub message: String,
     /// Whether waiting will not help.
     pub is_final: bool,
+}
+
+impl Hindrance {
+    fn of(problem: Problem) -> Self {
+        Self { is_final: problem.reason == Reason::Invalid, message: problem.message }
+    }
 }
 
 /// The cluster release that ClusterVersion names, and what the cluster selects of it.
@@ -80,13 +89,32 @@ pub async fn bootstrap(client: Client, releases: impl Into<Releases>, hindered: 
     loop {
         hindered(match engine.bootstrap_pass().await {
             Ok(problems) if problems.is_empty() => return,
-            Ok(problems) => problems
-                .into_iter()
-                .map(|problem| Hindrance { is_final: problem.reason == Reason::Invalid, message: problem.message })
-                .collect(),
+            Ok(problems) => problems.into_iter().map(Hindrance::of).collect(),
             Err(error) => vec![Hindrance { is_final: error.is_final(), message: error.to_string() }],
         });
         sleep((began.elapsed() / 50).clamp(Duration::from_millis(20), Duration::from_secs(5))).await;
+    }
+}
+
+/// Applies `tasks` level by level, once. It tries until it succeeds, and tells `hindered` why it has not.
+pub async fn apply(client: Client, tasks: &[Task], hindered: impl Fn(Vec<Hindrance>)) {
+    let (mut applier, mut ledger, began) = (Applier::new(client), Ledger::default(), Instant::now());
+    let context = Context { mode: Mode::Initializing, owner: None, proxy: Default::default(), has_nodes: true };
+    let stages = graph::stages(tasks, Mode::Updating);
+    loop {
+        applier.doubt(|_, memo| memo.problem.is_some());
+        let problems = applier.run(&stages, Mode::Updating, &context, &mut ledger).await.problems;
+        let faults = problems.into_iter().map(|(problem, _)| problem).filter(engine::is_fault);
+        // Nobody grants a permission while this waits.
+        let hindrance = |it: Problem| match it.reason {
+            Reason::Forbidden => Hindrance { is_final: true, message: it.message },
+            _ => Hindrance::of(it),
+        };
+        match Vec::from_iter(faults.map(hindrance)) {
+            none if none.is_empty() => return,
+            hindrances => hindered(hindrances),
+        }
+        sleep((began.elapsed() / 50).clamp(Duration::from_millis(50), Duration::from_secs(5))).await;
     }
 }
 

@@ -1,6 +1,7 @@
 //! Decides who may run what: UID ranges, SCCs, pod-security levels and cluster quotas.
 
 pub mod allocation;
+pub mod enforcement;
 pub mod namespace;
 pub mod pod_security;
 pub mod project;

@@ -133,6 +133,11 @@ pub fn service_account_of(pod: &Value, namespace: &str) -> User {
     }
 }
 
+/// Whether an update changes only the metadata of a pod that no SCC has admitted, and claims no SCC for it.
+pub fn only_relabels_older_pod(old: &Value, new: &Value) -> bool {
+    update::relabels_unadmitted_pod(old, new) && pod::annotation(new, RECORDED_SCC).is_none()
+}
+
 /// A pod may go ahead.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Admission {

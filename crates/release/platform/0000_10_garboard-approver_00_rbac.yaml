@@ -32,25 +32,6 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: User, name: "system:garboard:approver"}
 ---
-# A node may ask for its first certificate. With `nodeclient` as well, the controller manager would approve any name.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: system:garboard:node-bootstrappers
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:node-bootstrapper"}
-subjects:
-  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:garboard:node-bootstrappers"}
-  - {kind: ServiceAccount, namespace: openshift-machine-config-operator, name: node-bootstrapper}
----
-# The controller manager approves the renewal of a node's own client certificate.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: system:garboard:node-renewals
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient"}
-subjects:
-  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}
----
 # The Events of requests, which have no namespace, go here.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

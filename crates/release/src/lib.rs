@@ -18,6 +18,7 @@ mod image;
 pub mod install_config;
 mod ledger;
 mod manifest;
+pub mod parts;
 mod payload;
 mod plan;
 mod platform;

@@ -38,6 +38,7 @@ const FILES: &[(&str, &str)] = &embedded![
     "0000_10_garboard-cloud-operator_00_rbac.yaml",
     "0000_10_garboard_50_cloud.yaml",
     "0000_10_garboard-cloud-operator_10_guard.yaml",
+    "0000_10_garboard-joining_00_rbac.yaml",
     "0000_10_garboard-pools_00_rbac.yaml",
     "0000_10_garboard-hosted_00_rbac.yaml",
     "0000_10_garboard-ipsec_00_rbac.yaml",
@@ -62,6 +63,10 @@ const SUPERVISED_FILES: &[(&str, &str)] = &embedded![
     "0000_20_garboard-pulls_00_rbac.yaml",
     "0000_20_garboard-storage_00_class.yaml",
 ];
+
+/// What the real nodes of a cluster of Kubernetes alone get besides.
+const STOCK_FILES: &[(&str, &str)] =
+    &embedded!["0000_10_garboard-joining_00_rbac.yaml", "0000_20_garboard-storage_00_class.yaml"];
 
 /// What a hosted cluster gets in their place.
 const GUEST_FILES: &[(&str, &str)] = &embedded!["0000_20_garboard-guest_00_plane.yaml"];
@@ -102,6 +107,10 @@ impl NodeWorkloads {
 
     pub(crate) fn guest_bundle(&self) -> Result<Bundle, LoadError> {
         self.with(GUEST_FILES)
+    }
+
+    pub(crate) fn stock_bundle(&self) -> Result<Bundle, LoadError> {
+        self.with(STOCK_FILES)
     }
 
     fn with(&self, more: &[(&str, &str)]) -> Result<Bundle, LoadError> {

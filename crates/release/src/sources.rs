@@ -63,6 +63,8 @@ pub struct Sources {
     first_version: ClusterVersion,
     first_features: FeatureGate,
     profile: Profile,
+    /// If not, `platform` only supplants.
+    applies_platform: bool,
 }
 
 impl Sources {
@@ -82,6 +84,23 @@ impl Sources {
             first_version,
             first_features,
             profile: Profile::default(),
+            applies_platform: true,
+        })
+    }
+
+    /// For a cluster in which somebody else keeps the `installed` objects, which stand for the platform release.
+    pub fn beside(installed: Vec<(String, Value)>, release: Release, config: Vec<Value>) -> Result<Self, LoadError> {
+        let config = Bundle::generated(config.into_iter().map(|body| (INSTALL_CONFIG.into(), body)))?;
+        let (first_version, first_features, _) = first_selection(&config, &release)?;
+        Ok(Self {
+            platform: Bundle::generated(installed)?,
+            config,
+            extra: Bundle::default(),
+            release,
+            first_version,
+            first_features,
+            profile: Profile::default(),
+            applies_platform: false,
         })
     }
 
@@ -102,6 +121,7 @@ impl Sources {
             first_version,
             first_features,
             profile: self.profile,
+            applies_platform: self.applies_platform,
         }
     }
 
@@ -152,7 +172,8 @@ impl Sources {
     /// The tasks that `selection` makes of the sources.
     pub fn work(&self, selection: Selection) -> Work {
         let tasks = |bundle: &Bundle, source: Source| one_per_object(bundle.included(&selection, source), source);
-        let (platform, config) = (tasks(&self.platform, Source::Platform), tasks(&self.config, Source::Config));
+        let platform = if self.applies_platform { tasks(&self.platform, Source::Platform) } else { Vec::new() };
+        let config = tasks(&self.config, Source::Config);
         let extra = one_per_object(self.judge_extra(&selection).into_iter().flatten(), Source::Extra);
         let cluster = cluster_tasks(&self.release, &self.platform, &selection);
         let fingerprint = digest::short(&json!([self.release.image(), selection.fingerprint()]));

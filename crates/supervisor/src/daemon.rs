@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use futures::future::{OptionFuture, join_all};
+use futures::future::{Either, OptionFuture, join_all};
 use garboard_host::lock::Lock;
 use garboard_host::socket::Listener;
 use garboard_host::supervise::{self, State, Supervised};
@@ -105,6 +105,7 @@ impl Daemon {
             let has_system_images = self.snapshot.borrow().has_system_images;
             self.snapshot.send_replace(Snapshot {
                 has_system_images,
+                is_stock: self.record.stock,
                 version: garboard_release::VERSION.into(),
                 without_limits: self.ground.as_ref().and_then(Ground::without_limits),
                 without_ipv6: self.layout.networks.lacks_ipv6,
@@ -113,7 +114,7 @@ impl Daemon {
             self.layout.folder.clear_mailboxes()?;
             let certificates = self.ensure_credentials()?;
             let child = |process| Ok(Child { daemon: self, process, probe: Probe::new(&self.layout, process)? });
-            let children = Process::ALL.into_iter().map(child).collect::<Result<Vec<_>, Error>>()?;
+            let children = self.snapshot.borrow().expected().map(child).collect::<Result<Vec<_>, Error>>()?;
             let stop = watch::Sender::new(false);
             let decide = async {
                 let mut stopping = stop.subscribe();
@@ -167,6 +168,9 @@ impl Daemon {
         let is_ready = |snapshot: &Snapshot| snapshot.is_ready(Process::Platform);
         self.assemble_images().await?;
         self.bootstrap().await?;
+        if self.record.stock {
+            return std::future::pending().await;
+        }
         loop {
             self.until(|snapshot| !is_ready(snapshot)).await;
             if tokio::time::timeout(PLATFORM_PATIENCE, self.until(is_ready)).await.is_err() {
@@ -188,8 +192,15 @@ impl Daemon {
 
     async fn bootstrap(&self) -> Result<(), Error> {
         let (folder, record) = (self.layout.folder.clone(), self.record.clone());
-        let sources = tokio::task::spawn_blocking(move || Inputs::stored(&folder)?.sources(&record));
-        let sources = sources.await.map_err(Error::system("load the releases"))??;
+        let load = move || {
+            let inputs = Inputs::stored(&folder)?;
+            if record.stock {
+                inputs.stock_tasks(&record).map(Either::Left)
+            } else {
+                inputs.sources(&record).map(Either::Right)
+            }
+        };
+        let loaded = tokio::task::spawn_blocking(load).await.map_err(Error::system("load the releases"))??;
         let client = self.layout.folder.credentials().client(credentials::ADMIN).await;
         let client = client.map_err(Error::system("bootstrap"))?;
         // The API server takes writes a second before it calls itself ready, and mostly waits in that second.
@@ -207,7 +218,15 @@ impl Daemon {
                 snapshot.hindrances = hindrances.into_iter().map(|hindrance| hindrance.message).collect();
             });
         };
-        garboard_platform::bootstrap(client, self.layout.folder.releases(sources), &hindered).await;
+        match loaded {
+            Either::Left(tasks) => {
+                self.until(|snapshot| snapshot.is_ready(Process::KubeApiserver)).await;
+                garboard_platform::apply(client, &tasks, &hindered).await;
+            }
+            Either::Right(sources) => {
+                garboard_platform::bootstrap(client, self.layout.folder.releases(sources), &hindered).await
+            }
+        }
         hindered(Vec::new());
         tracing::info!("the platform release is applied");
         self.snapshot.send_modify(|snapshot| snapshot.is_bootstrapped = true);

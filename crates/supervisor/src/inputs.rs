@@ -8,7 +8,7 @@ use garboard_host::files::{self, Limits};
 use garboard_host::{FileError, archive};
 use garboard_node::machine::API_HOST;
 use garboard_release::install_config::InstallConfig;
-use garboard_release::{Bundle, File, LoadError, NodeWorkloads, Payload, Profile, Release, Sources};
+use garboard_release::{Bundle, File, LoadError, NodeWorkloads, Payload, Profile, Release, Sources, Task, parts};
 
 use crate::given_release::GivenRelease;
 use crate::image_store::table::{DNS, Table};
@@ -38,6 +38,7 @@ pub struct Inputs {
     manifests: Option<Given<Vec<File>>>,
     /// What has been assembled for the cluster, if these are its stored inputs.
     images: Table,
+    pub(crate) is_stock: bool,
 }
 
 /// Reads an install-config. Its warnings come as lines for people.
@@ -61,8 +62,13 @@ impl Inputs {
             install_config: install_config.map(read_install_config).transpose()?,
             release: release.map(GivenRelease::read).transpose()?,
             manifests: manifests.map(read_manifests).transpose()?,
-            images: Table::default(),
+            ..Self::default()
         })
+    }
+
+    /// Those of a cluster of Kubernetes alone, which has none of Garboard's APIs.
+    pub fn stock() -> Self {
+        Self { is_stock: true, ..Self::default() }
     }
 
     /// The same, with this cluster release.
@@ -105,6 +111,7 @@ impl Inputs {
             release: (!payload.files.is_empty()).then(|| GivenRelease { origin: path.join(RELEASE), payload, image }),
             manifests: (!manifests.is_empty()).then(|| Given { origin: path.join(MANIFESTS), content: manifests }),
             images: Table::read(folder)?,
+            is_stock: false,
         })
     }
 
@@ -125,6 +132,7 @@ impl Inputs {
     /// Fails if any of these inputs means something else than the `stored` one. Those not given are not compared.
     pub(crate) fn check_same_as(&self, stored: &Self, record: &Record) -> Result<(), Error> {
         let unchanged = |holds: bool, what: &str| if holds { Ok(()) } else { Err(Error::Unchangeable(what.into())) };
+        unchanged(!self.is_stock || record.stock, "Garboard on it")?;
         if self.install_config.is_some() {
             unchanged(self.config(&record.name)? == stored.config(&record.name)?, "a different --install-config")?;
         }
@@ -151,11 +159,21 @@ impl Inputs {
         if config.has_local_cloud() {
             sources = sources.with_local_cloud().map_err(Error::system("load the platform release"))?;
         }
-        let Some(addressing) = Networks::of(&config, record).addressing else { return Ok(sources) };
+        let Some(workloads) = self.node_workloads(record)? else { return Ok(sources) };
+        sources.with_node_workloads(&workloads).map_err(Error::system("load the platform release"))
+    }
+
+    /// All that a cluster of Kubernetes alone gets.
+    pub(crate) fn stock_tasks(&self, record: &Record) -> Result<Vec<Task>, Error> {
+        let tasks = self.node_workloads(record)?.as_ref().map(parts::for_stock_nodes).transpose();
+        Ok(tasks.map_err(Error::system("load the nodes' objects"))?.unwrap_or_default())
+    }
+
+    fn node_workloads(&self, record: &Record) -> Result<Option<NodeWorkloads>, Error> {
+        let Some(addressing) = Networks::of(&self.config(&record.name)?, record).addressing else { return Ok(None) };
         let api_address = SocketAddrV4::new(addressing.hub(), record.api_port);
         let dns_image = self.images.image_for(DNS)?;
-        let workloads = NodeWorkloads { dns_address: addressing.dns(), dns_image, api_address, api_host: API_HOST };
-        sources.with_node_workloads(&workloads).map_err(Error::system("load the platform release"))
+        Ok(Some(NodeWorkloads { dns_address: addressing.dns(), dns_image, api_address, api_host: API_HOST }))
     }
 
     fn assemble(&self, config: Vec<serde_json::Value>, default_version: semver::Version) -> Result<Sources, Error> {

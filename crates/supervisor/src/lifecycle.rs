@@ -17,7 +17,6 @@ use uuid::Uuid;
 
 use crate::folder::{CLIENTS, Content};
 use crate::networks::Networks;
-use crate::record::FORMAT;
 use crate::stopping::{clear_up, stop, until};
 use crate::{Change, Error, Folder, Inputs, Process, Record, Wishes, credentials};
 
@@ -145,7 +144,8 @@ fn create(folder: &Folder, wishes: &Wishes, programs: &Programs, made_folder: bo
     };
     let nodes = wishes.first_roster()?;
     let record = Record {
-        format: FORMAT,
+        format: Record::format_for(wishes.inputs.is_stock),
+        stock: wishes.inputs.is_stock,
         name: folder.name(),
         cluster_id: Uuid::new_v4(),
         kubernetes: programs.kubernetes().without_patch(),
@@ -172,7 +172,13 @@ fn resume(folder: &Folder, stored: &Record, wishes: &Wishes, programs: &Programs
     }
     let port = wishes.api_port.unwrap_or(stored.api_port);
     let lifetime = wishes.certificate_lifetime.map(|lifetime| lifetime.as_secs()).or(stored.certificate_seconds);
-    let mut record = Record { format: FORMAT, api_port: port, certificate_seconds: lifetime, nodes, ..stored.clone() };
+    let mut record = Record {
+        format: Record::format_for(stored.stock),
+        api_port: port,
+        certificate_seconds: lifetime,
+        nodes,
+        ..stored.clone()
+    };
     if lock::holder(&folder.supervisor_lock())?.is_some() {
         let changes = [
             (port != stored.api_port, "--api-port"),

@@ -66,6 +66,8 @@ impl Shared<'_> {
     /// A client for one of [`CONTROLLERS`], once that has its permissions.
     async fn client(&self, controller: &str) -> Result<Client, Error> {
         self.until(|snapshot| snapshot.may_start(Process::Base)).await;
+        // A cluster of Kubernetes alone has no roles for them.
+        let controller = if self.record.stock { crate::credentials::ADMIN } else { controller };
         self.layout.folder.credentials().client(controller).await.map_err(Error::system("call the API server"))
     }
 }
@@ -119,7 +121,8 @@ impl Ground {
 
         let pulls = async {
             let written = || shared.snapshot.send_modify(|snapshot| snapshot.has_pull_settings = true);
-            pulls::serve(shared.client(PULLS).await?, mirrors, &folder.shared_with_nodes(), written).await;
+            let client = Some(shared.client(PULLS).await?).filter(|_| !shared.record.stock);
+            pulls::serve(client, mirrors, &folder.shared_with_nodes(), written).await;
             std::future::pending().await
         };
         let volumes = async {
@@ -127,9 +130,14 @@ impl Ground {
             std::future::pending().await
         };
         let registrar = async { Ok(registrar::run(shared.client(REGISTRAR).await?, &self.addressing, shared).await) };
+        let approver = async {
+            garboard_platform::approve(&shared.client(REGISTRAR).await?, registrar::STOCK_NAMESPACE).await;
+            std::future::pending().await
+        };
         tokio::select! {
             failed = cloud::serve(hub, shared, guests) => failed,
-            failed = guests.serve(self, shared) => failed,
+            failed = guests.serve(self, shared), if !shared.record.stock => failed,
+            failed = approver, if shared.record.stock => failed,
             failed = pulls => failed,
             failed = volumes => failed,
             failed = registrar => failed,

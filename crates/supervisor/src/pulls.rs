@@ -20,6 +20,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use garboard_cluster::cache::Cache;
 use garboard_cluster::{Backoff, Client};
 use garboard_platform::pulls::{self, Observed};
@@ -33,10 +34,11 @@ const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_s
 
 /// Serves the nodes' mirror endpoint on `listener` and keeps their files in `shared`, for ever.
 ///
-/// `written` is called whenever the files have been brought up to date.
-pub(crate) async fn serve(client: Client, listener: TcpListener, shared: &Path, written: impl Fn()) {
-    let cache = Cache::new(pulls::FEEDS);
-    tokio::join!(pulls::feed(client, &cache), follow(&cache, listener, shared, written));
+/// `written` is called whenever the files have been brought up to date. Without a `client`, there are no settings.
+pub(crate) async fn serve(client: Option<Client>, listener: TcpListener, shared: &Path, written: impl Fn()) {
+    let cache = Cache::new(if client.is_some() { pulls::FEEDS } else { 0 });
+    let feed = OptionFuture::from(client.map(|client| pulls::feed(client, &cache)));
+    tokio::join!(feed, follow(&cache, listener, shared, written));
 }
 
 async fn follow(cache: &Cache<Observed>, listener: TcpListener, shared: &Path, written: impl Fn()) {

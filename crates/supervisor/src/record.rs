@@ -12,7 +12,9 @@ use crate::Error;
 use crate::roster::Roster;
 
 /// The version of the whole folder's layout. 2 only adds files, but a reader of 1 would ignore them, and undo updates.
-pub(crate) const FORMAT: u32 = 2;
+const FORMAT: u32 = 2;
+/// That of a cluster of Kubernetes alone, which a reader of 2 would put Garboard on.
+const STOCK_FORMAT: u32 = 3;
 
 /// What a cluster is, apart from its inputs and its data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,9 +42,16 @@ pub struct Record {
     /// For how many seconds the controller manager signs certificates, if not for its default of a year.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) certificate_seconds: Option<u64>,
+    /// Whether it is Kubernetes alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) stock: bool,
 }
 
 impl Record {
+    pub(crate) fn format_for(stock: bool) -> u32 {
+        if stock { STOCK_FORMAT } else { FORMAT }
+    }
+
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -51,8 +60,8 @@ impl Record {
         let bytes = files::read(path, 1 << 20)?;
         let damaged = |error: serde_json::Error| Error::Damaged { path: path.into(), cause: error.to_string() };
         match serde_json::from_slice(&bytes).map_err(damaged)? {
-            Versioned { format } if format > FORMAT => {
-                Err(Error::NewerFormat { path: path.into(), found: format, known: FORMAT })
+            Versioned { format } if format > STOCK_FORMAT => {
+                Err(Error::NewerFormat { path: path.into(), found: format, known: STOCK_FORMAT })
             }
             _ => serde_json::from_slice(&bytes).map_err(damaged),
         }
@@ -93,7 +102,7 @@ mod tests {
 
     #[test]
     fn a_newer_or_damaged_record_is_refused() {
-        assert!(matches!(read(r#"{"format": 3, "apiPort": []}"#), Err(Error::NewerFormat { found: 3, .. })));
+        assert!(matches!(read(r#"{"format": 4, "apiPort": []}"#), Err(Error::NewerFormat { found: 4, .. })));
         assert!(matches!(read(r#"{"format": 1}"#), Err(Error::Damaged { .. })));
         assert!(matches!(read(""), Err(Error::Damaged { .. })));
     }

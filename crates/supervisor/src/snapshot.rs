@@ -34,6 +34,8 @@ pub(crate) struct Snapshot {
     pub without_egress: Option<String>,
     /// Whether the install-config asks for more than the nodes' network has.
     pub without_ipv6: bool,
+    /// Whether the cluster is Kubernetes alone.
+    pub is_stock: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +72,12 @@ impl NodeState {
 impl Snapshot {
     pub(crate) fn is_ready(&self, process: Process) -> bool {
         self.processes.get(&process).is_some_and(|state| state.is_ready)
+    }
+
+    /// The processes that the cluster has.
+    pub(crate) fn expected(&self) -> impl Iterator<Item = Process> + use<> {
+        let is_stock = self.is_stock;
+        Process::ALL.into_iter().filter(move |process| !(is_stock && process.is_garboard()))
     }
 
     pub(crate) fn may_start(&self, process: Process) -> bool {

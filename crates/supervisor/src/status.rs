@@ -86,8 +86,8 @@ impl Running {
 
 /// What the API server says.
 struct Reports {
-    version: ClusterVersion,
-    operators: [ClusterOperator; 2],
+    /// Absent on a cluster of Kubernetes alone.
+    platform: Option<(ClusterVersion, [ClusterOperator; 2])>,
     nodes: Vec<Node>,
     /// Looked into only while a node waits for the cloud controller.
     cloud: cloud::Delay,
@@ -148,11 +148,14 @@ impl Inspector {
         let [base, platform] = [Name::Base, Name::Platform].map(|name| operators.get(name.operator()));
         let (nodes, local) = (Api::<Node>::all(client.clone()), ListParams::default().labels(KIND_LABEL));
         let all = async {
-            let (version, base, platform, nodes) =
-                futures::try_join!(versions.get("version"), base, platform, nodes.list(&local))?;
+            let platform = async {
+                let all = async { futures::try_join!(versions.get("version"), base, platform) };
+                if self.record.stock { Ok(None) } else { all.await.map(|(version, a, b)| Some((version, [a, b]))) }
+            };
+            let (platform, nodes) = futures::try_join!(platform, nodes.list(&local))?;
             let awaits_cloud = nodes.iter().any(|node| cloud::taint(node).is_some());
             let cloud = if awaits_cloud { cloud::delay(&client).await? } else { cloud::Delay::default() };
-            Ok::<_, kube::Error>(Reports { version, operators: [base, platform], nodes: nodes.items, cloud })
+            Ok::<_, kube::Error>(Reports { platform, nodes: nodes.items, cloud })
         };
         let answer =
             tokio::time::timeout(Duration::from_secs(5), all).await.map_err(|_| "the API server does not answer")?;
@@ -187,7 +190,7 @@ impl Status {
 
     /// Names a process only if what it needs is ready, so that causes are not buried under their effects.
     fn judge_processes(&mut self, snapshot: &Snapshot) {
-        for process in Process::ALL {
+        for process in snapshot.expected() {
             let (name, state) = (process.name(), snapshot.processes.get(&process).cloned().unwrap_or_default());
             self.processes.extend(Running::of(name, &state));
             self.stuck |= state.failed_starts >= HOPELESS_STARTS;
@@ -206,7 +209,11 @@ impl Status {
         }
     }
 
-    fn judge_reports(&mut self, Reports { version, operators, .. }: &Reports) {
+    fn judge_reports(&mut self, reports: &Reports) {
+        let Some((version, operators)) = &reports.platform else {
+            (self.serving, self.ready) = (self.waiting_for.is_empty(), self.waiting_for.is_empty());
+            return;
+        };
         for operator in operators {
             let conditions = operator.status.as_ref().map_or(&[][..], |status| &status.conditions);
             if !conditions::is_true(conditions, "Available") {

@@ -25,7 +25,7 @@ fn layer(package: &str) -> Layer {
     match package.trim_start_matches("garboard-") {
         "api" => Layer::Types,
         "machines" | "policy" | "release" => Layer::Decisions,
-        "cloud" => Layer::Operators,
+        "cloud" | "install" => Layer::Operators,
         "hosted" => Layer::Hosting,
         "check" => Layer::Checking,
         "pki" => Layer::Keys,

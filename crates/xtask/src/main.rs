@@ -1,5 +1,6 @@
-//! Runs Garboard's tests and benchmarks: `cargo xtask test [FILTER]`, `cargo xtask bench [NAME]`.
+//! Runs Garboard's tests and benchmarks, and makes its archive.
 
+mod dist;
 #[cfg(test)]
 mod layers;
 mod prerequisites;
@@ -15,7 +16,8 @@ fn main() -> Result<()> {
     match arguments.split_first() {
         Some((task, rest)) if task == "test" => test(rest),
         Some((task, rest)) if task == "bench" => bench(rest),
-        _ => bail!("usage: cargo xtask test [FILTER] | cargo xtask bench [NAME], as docs/performance.md lists them"),
+        Some((task, [])) if task == "dist" => dist::make(),
+        _ => bail!("usage: cargo xtask test [FILTER] | bench [NAME, as in docs/performance.md] | dist"),
     }
 }
 

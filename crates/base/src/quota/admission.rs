@@ -5,35 +5,45 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
+use axum::response::Response;
 use futures::future::join_all;
 use garboard_policy::quota::{Kind, Refusal, Request};
 use k8s_openapi::api::core::v1::ResourceQuota;
 use kube::Api;
 use kube::api::ListParams;
-use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::Quotas;
 use super::desk::Errand;
 use crate::namespaces::{await_namespace, key};
-use crate::webhook::{Answer, Review};
+use crate::webhook::{self, Answer, Review};
 
 /// For a new namespace or quota to be seen and counted.
 const PATIENCE: Duration = Duration::from_secs(8);
+/// Soon enough for the audit to say that a kind is not counted.
+const AUDIT_PATIENCE: Duration = Duration::from_millis(500);
 /// With the time for giving back, a little less than the API server waits.
 const DEADLINE: Duration = Duration::from_secs(13);
 const FORESIGHT: Duration = Duration::from_secs(2);
 const GIVING_BACK: Duration = Duration::from_millis(1500);
 
-pub(super) async fn review(State(quotas): State<Arc<Quotas>>, Json(review): Json<Review>) -> Json<Value> {
-    let asked = review.request;
+pub(super) async fn review(State(quotas): State<Arc<Quotas>>, Json(Review { request }): Json<Review>) -> Response {
+    request.reply(decide(&quotas, &request, request.dry_run, PATIENCE).await)
+}
+
+/// It reserves nothing: what it lets through is counted once it exists.
+pub(super) async fn audit(State(quotas): State<Arc<Quotas>>, Json(Review { request }): Json<Review>) -> Response {
+    request.reply(quotas.auditor.soften("quota", &request, decide(&quotas, &request, true, AUDIT_PATIENCE)).await)
+}
+
+async fn decide(quotas: &Quotas, asked: &webhook::Request, is_dry_run: bool, patience: Duration) -> Answer {
     let kind = Kind::new(&asked.resource.group, &asked.resource.resource);
     tracing::debug!("reviewing {kind} {}/{} for quotas", asked.namespace, asked.name);
     let mut request = Request::new(asked.uid.clone(), kind, &asked.object, &asked.old_object);
-    request.is_dry_run = asked.dry_run;
-    let admission =
-        Admission { quotas: &quotas, namespace: &asked.namespace, request: request.into(), began: Instant::now() };
-    asked.reply(admission.decide().await)
+    request.is_dry_run = is_dry_run;
+    Admission { quotas, namespace: &asked.namespace, request: request.into(), began: Instant::now(), patience }
+        .decide()
+        .await
 }
 
 struct Admission<'a> {
@@ -41,6 +51,7 @@ struct Admission<'a> {
     namespace: &'a str,
     request: Arc<Request>,
     began: Instant,
+    patience: Duration,
 }
 
 impl Admission<'_> {
@@ -57,6 +68,10 @@ impl Admission<'_> {
         for (index, name) in names.iter().enumerate() {
             let (answer, charged) = match timeout_at(self.began + DEADLINE, self.reserve(name)).await {
                 Ok(Ok(())) => continue,
+                Ok(Err(refusal @ Refusal::Uncounted { .. })) if self.quotas.is_installed => {
+                    let hint = "if this lasts, let quotas read the kind with `garboard install --count`";
+                    (Answer::Refuse(format!("{refusal}; hint: {hint}")), index)
+                }
                 Ok(Err(refusal)) => (Answer::Refuse(refusal.to_string()), index),
                 // Its last write may have landed.
                 Err(_) => (Answer::Fail(format!("cannot update ClusterResourceQuota {name} in time")), index + 1),
@@ -96,7 +111,7 @@ impl Admission<'_> {
     }
 
     async fn reserve(&self, name: &str) -> Result<(), Refusal> {
-        let patience = self.began + PATIENCE;
+        let patience = self.began + self.patience;
         loop {
             if timeout_at(patience, self.await_count(name)).await == Ok(false) {
                 return Ok(());

@@ -7,10 +7,9 @@ use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use axum::Json;
-use futures::future::{Either, ready};
-use futures::{Stream, StreamExt, stream};
-use garboard_cluster::{Backoff, Client, Server};
+use futures::StreamExt;
+use garboard_cluster::watch::{pairs, values};
+use garboard_cluster::{Backoff, Client};
 use garboard_policy::quota::{Action, Rule};
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration as Configuration;
 use kube::Api;
@@ -19,17 +18,21 @@ use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 
 use super::{CONTROLLER, Quotas, ask, store};
-use crate::webhook::{Answer, Hook, Review, rule};
+use crate::webhook::hooks::{Hook, PROBE_PATH, Wiring, rule};
 
 pub(super) const PATH: &str = "/quota";
-pub(super) const PROBE_PATH: &str = "/quota/probe";
+pub(super) const AUDIT_PATH: &str = "/quota/audit";
 const CONFIGURATION: &str = "garboard-quota";
 const RETRY: Backoff = Backoff::new(Duration::from_millis(5), Duration::from_secs(1));
 
 pub(super) type Rules = BTreeSet<Rule>;
 
 /// Keeps the configuration as `wanted`, for ever. While it has and needs no rules, it is not even watched.
-pub(super) async fn keep(client: &Client, address: &str, server: &Server, mut wanted: watch::Receiver<Option<Rules>>) {
+pub(super) async fn keep(
+    client: &Client,
+    wiring: &watch::Sender<Option<Wiring>>,
+    mut wanted: watch::Receiver<Option<Rules>>,
+) {
     let live = ask(Api::<Configuration>::all(client.clone()).get_opt(CONFIGURATION)).await;
     let mut is_empty = live.is_ok_and(|live| live.and_then(|live| live.webhooks).is_none());
     loop {
@@ -42,7 +45,8 @@ pub(super) async fn keep(client: &Client, address: &str, server: &Server, mut wa
                 emptied.notify_one();
             }
         };
-        let fields = configurations(address, server, wanted.clone());
+        let latest = pairs(values(wanted.clone()), values(wiring.subscribe()));
+        let fields = latest.map(|(rules, wiring)| json!({ "webhooks": hooks(&rules, &wiring) }));
         tokio::select! {
             () = garboard_cluster::keep::<Configuration>(client, CONFIGURATION, fields, kept) => return,
             () = emptied.notified() => is_empty = true,
@@ -50,42 +54,25 @@ pub(super) async fn keep(client: &Client, address: &str, server: &Server, mut wa
     }
 }
 
-/// The configuration's fields, whenever the rules or the authority change.
-fn configurations(
-    address: &str,
-    server: &Server,
-    wanted: watch::Receiver<Option<Rules>>,
-) -> impl Stream<Item = Value> + Unpin + use<> {
-    let changes = stream::select(
-        garboard_cluster::watch::values(wanted).map(Either::Left),
-        server.authority().map(Either::Right),
-    );
-    let (address, mut rules, mut authority) = (address.to_owned(), None, None);
-    changes.filter_map(move |change| {
-        match change {
-            Either::Left(new) => rules = Some(new),
-            Either::Right(new) => authority = Some(new),
-        }
-        let known = rules.as_ref().zip(authority.as_ref());
-        ready(known.map(|(rules, authority)| json!({ "webhooks": hooks(rules, &address, authority) })))
-    })
-}
-
-fn hooks(rules: &Rules, address: &str, authority: &str) -> Vec<Value> {
+fn hooks(rules: &Rules, wiring: &Wiring) -> Vec<Value> {
     if rules.is_empty() {
         return Vec::new();
     }
-    let entry = |path, rules, has_side_effects| {
-        Hook { name: "quota.garboard.internal", path, rules, exemption: None, has_side_effects }
-            .entry(address, authority)
-    };
+    let counted = Vec::from_iter(rules.iter().map(spell_out));
+    let hook = |name, path| Hook { name, path, rules: counted.clone(), exemption: None, has_side_effects: true };
     let mut own_status = rule(&["UPDATE"], "quota.openshift.io", &["clusterresourcequotas/status"]);
     own_status["scope"] = "Cluster".into();
-    let mut probe = entry(PROBE_PATH, vec![own_status], false);
+    let mut probe =
+        Hook { rules: vec![own_status], has_side_effects: false, ..hook("", PROBE_PATH) }.entry(wiring, Vec::new());
     probe["name"] = probe_name(rules).into();
     let is_probe = format!("request.dryRun && request.userInfo.username == 'system:garboard:{CONTROLLER}'");
     probe["matchConditions"] = json!([{ "name": "is-probe", "expression": is_probe }]);
-    vec![entry(PATH, rules.iter().map(spell_out).collect(), true), probe]
+    let enforcing = hook("quota.garboard.internal", PATH).enforcing(wiring);
+    enforcing
+        .into_iter()
+        .chain(hook("audit.quota.garboard.internal", AUDIT_PATH).auditing(wiring))
+        .chain([probe])
+        .collect()
 }
 
 fn spell_out(Rule { kind, action }: &Rule) -> Value {
@@ -101,10 +88,6 @@ fn probe_name(rules: &Rules) -> String {
     let mut hasher = DefaultHasher::new();
     rules.hash(&mut hasher);
     format!("{:016x}.probe.quota.garboard.internal", hasher.finish())
-}
-
-pub(super) async fn answer_probe(Json(review): Json<Review>) -> Json<Value> {
-    review.request.reply(Answer::Refuse("the rules are in force".into()))
 }
 
 /// Returns once the API server has shown that it enforces exactly these rules, of which there must be some.

@@ -1,9 +1,10 @@
-//! The two SCC webhooks.
+//! The SCC webhooks.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
+use axum::response::Response;
 use axum::routing::post;
 use axum::{Json, Router};
 use futures::future::join_all;
@@ -15,7 +16,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::core::ApiResource;
 use serde_json::Value;
 
-use super::{Admission, MUTATE, VALIDATE};
+use super::{AUDIT, Admission, MUTATE, VALIDATE};
 use crate::namespaces::await_namespace;
 use crate::permissions::Permissions;
 use crate::webhook::{Answer, Request, Review};
@@ -27,10 +28,18 @@ type Judge = fn(&Constraints, &scc::Request<'_>) -> Result<Answer, Refusal>;
 
 impl Admission {
     pub(crate) fn routes(self: &Arc<Self>) -> Router {
-        Router::new().route(MUTATE, post(mutate)).route(VALIDATE, post(validate)).with_state(self.clone())
+        Router::new()
+            .route(MUTATE, post(mutate))
+            .route(VALIDATE, post(validate))
+            .route(AUDIT, post(audit))
+            .with_state(self.clone())
     }
 
     async fn decide(&self, request: &Request, pod: &Value, judge: Judge) -> Answer {
+        let is_update = request.operation == "UPDATE" && request.sub_resource.is_empty();
+        if self.is_installed && is_update && scc::only_relabels_older_pod(&request.old_object, pod) {
+            return Answer::Allow;
+        }
         let is_ready = |namespace: &Namespace| {
             !namespace.is_exempt_from_sccs() && [UID_RANGE, MCS].iter().all(|key| namespace.annotation(key).is_some())
         };
@@ -90,12 +99,12 @@ impl Admission {
     }
 }
 
-async fn mutate(State(admission): State<Arc<Admission>>, Json(Review { request }): Json<Review>) -> Json<Value> {
+async fn mutate(State(admission): State<Arc<Admission>>, Json(Review { request }): Json<Review>) -> Response {
     let judge: Judge = |sccs, request| Ok(Answer::Patch(sccs.admit(request)?.patch));
     request.reply(admission.decide(&request, &request.object, judge).await)
 }
 
-async fn validate(State(admission): State<Arc<Admission>>, Json(Review { request }): Json<Review>) -> Json<Value> {
+async fn validate(State(admission): State<Arc<Admission>>, Json(Review { request }): Json<Review>) -> Response {
     let judge: Judge = match request.sub_resource.as_str() {
         "attach" => |sccs, request| sccs.allow_attach(request).map(|()| Answer::Allow),
         "exec" => |sccs, request| sccs.allow_exec(request).map(|()| Answer::Allow),
@@ -109,4 +118,15 @@ async fn validate(State(admission): State<Arc<Admission>>, Json(Review { request
         Ok(None) => Answer::Refuse("the pod does not exist".into()),
         Err(error) => Answer::Fail(format!("cannot read the pod: {error}")),
     })
+}
+
+async fn audit(State(admission): State<Arc<Admission>>, Json(Review { request }): Json<Review>) -> Response {
+    // A warning has room for the hint, and not for what every SCC says.
+    let judge: Judge = |sccs, request| match sccs.admit(request) {
+        Ok(_) => Ok(Answer::Allow),
+        Err(refusal) if refusal.hint.is_none() => Err(refusal),
+        Err(refusal) => Err(Refusal { message: "no SCC admits the pod".into(), ..refusal }),
+    };
+    let decision = admission.decide(&request, &request.object, judge);
+    request.reply(admission.auditor.soften("scc", &request, decision).await)
 }

@@ -3,7 +3,7 @@
 mod archive;
 mod fixing;
 mod gather;
-mod live;
+pub(super) mod live;
 mod renderers;
 mod sources;
 mod walk;

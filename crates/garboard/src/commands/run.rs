@@ -1,5 +1,6 @@
 //! `garboard run`: the long-lived processes.
 
+mod installed;
 mod pods;
 
 use std::ffi::OsString;
@@ -32,6 +33,8 @@ pub enum Run {
     Cloud(Cloud),
     #[command(flatten)]
     Pod(pods::Pod),
+    #[command(flatten)]
+    Installed(installed::Installed),
     /// The supervisor of a local cluster.
     #[command(hide = true)]
     Supervisor {
@@ -67,7 +70,7 @@ pub struct Replica {
     /// The folder of the local cluster to serve.
     #[arg(long)]
     dir: PathBuf,
-    /// Where to answer /healthz and /readyz.
+    /// Where to answer /healthz, /readyz and /metrics.
     #[arg(long, value_name = "ADDRESS")]
     health_address: SocketAddr,
     /// Where to answer the API server. Replicas on one machine may share it.
@@ -196,6 +199,7 @@ impl Run {
             Self::Node(agent) => agent.run().await,
             Self::Cloud(cloud) => in_container(cloud.run()).await,
             Self::Pod(pod) => pod.run().await,
+            Self::Installed(process) => process.run().await,
             Self::Supervisor { dir, parent } => {
                 process::detach();
                 parent.map(|parent| process::die_with(parent, Signal::TERM)).transpose()?;
@@ -220,5 +224,7 @@ impl Run {
 fn log_to(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
     let level = std::env::var("GARBOARD_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(Level::INFO);
     let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(writer);
+    let is_json = std::env::var_os("GARBOARD_LOG_FORMAT").is_some_and(|format| format == "json");
+    let lines = if is_json { lines.json().flatten_event(true).with_target(true).boxed() } else { lines.boxed() };
     tracing_subscriber::registry().with(lines.with_filter(Targets::new().with_target("garboard", level))).init();
 }

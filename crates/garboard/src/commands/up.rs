@@ -25,6 +25,9 @@ pub struct Up {
     /// Further manifests, each created once, if and when the cluster's capabilities select it.
     #[arg(long, value_name = "DIR")]
     manifests: Option<PathBuf>,
+    /// Create Kubernetes alone, without any of Garboard's APIs, as a place to try `install`.
+    #[arg(long, conflicts_with_all = ["install_config", "release", "manifests"])]
+    stock: bool,
     /// How many real nodes to have. They need root [default: 1, or 0 beside --simulated-nodes].
     #[arg(long, value_name = "N")]
     nodes: Option<u32>,
@@ -64,7 +67,8 @@ impl Up {
     pub async fn run(self) -> Result<()> {
         let folder = self.starting.which.folder()?;
         let install_config = self.install_config.as_deref();
-        let mut inputs = Inputs::read(install_config, None, self.manifests.as_deref())?;
+        let mut inputs =
+            if self.stock { Inputs::stock() } else { Inputs::read(install_config, None, self.manifests.as_deref())? };
         if let Some(name) = &self.release {
             inputs = inputs.with_release(self.registries.release(name, install_config).await?);
         }
@@ -105,15 +109,15 @@ impl Up {
         self.output.print(&status, |status| {
             let state = if status.ready { "is ready" } else { "serves, and is not ready yet," };
             let headline = format!(
-                "Cluster {} {state} after {:.1} s: version {}, Kubernetes {}, {}",
+                "Cluster {} {state} after {:.1} s: {}Kubernetes {}, {}",
                 status.name,
                 began.elapsed().as_secs_f32(),
-                status.version.as_deref().unwrap_or_default(),
+                status.version.as_ref().map(|version| format!("version {version}, ")).unwrap_or_default(),
                 status.kubernetes,
                 status.api_url,
             );
-            let next =
-                format!("  eval \"$(garboard env{})\"\n  oc get clusterversion,co\n", self.starting.which.flag());
+            let kinds = if status.version.is_some() { "clusterversion,co" } else { "nodes" };
+            let next = format!("  eval \"$(garboard env{})\"\n  oc get {kinds}\n", self.starting.which.flag());
             format!("{}\n{}\n{next}", output::inert(&headline), output::list("Warnings", &status.warnings))
         })
     }

@@ -10,6 +10,7 @@ mod drift;
 mod fresh_cluster;
 mod harness;
 mod hosted;
+mod install;
 mod ipsec;
 mod lifecycle;
 mod nodes;

@@ -6,6 +6,7 @@ mod cloud;
 mod encryption;
 mod hosted;
 mod images;
+mod installed;
 mod lifecycle;
 mod network;
 mod policies;

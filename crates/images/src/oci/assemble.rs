@@ -29,10 +29,22 @@ pub fn assemble_pinned(recipe: &Recipe, out: &Path) -> Result<String, Error> {
     Ok(name.clone_with_digest(image.digest).whole())
 }
 
+/// The image's one layer, uncompressed, and its configuration.
+pub(crate) fn in_memory(recipe: &Recipe) -> Result<(Vec<u8>, Vec<u8>), Error> {
+    let mut layer = Vec::new();
+    write_layer(&tree(recipe)?, &mut layer, Path::new(recipe.name))?;
+    let config = config(recipe, &Descriptor::of(LAYER, &layer));
+    Ok((layer, config))
+}
+
+fn tree(recipe: &Recipe) -> Result<Tree, Error> {
+    let libraries: Result<Vec<_>, _> = recipe.programs.iter().map(|(file, _)| libraries::needed_by(file)).collect();
+    rootfs::plan(recipe, &libraries?.concat())
+}
+
 fn write(recipe: &Recipe, out: &Path, add_names: impl FnOnce(&mut Listed)) -> Result<Image, Error> {
     let name = naming::tagged(recipe.name)?;
-    let libraries: Result<Vec<_>, _> = recipe.programs.iter().map(|(file, _)| libraries::needed_by(file)).collect();
-    let tree = rootfs::plan(recipe, &libraries?.concat())?;
+    let tree = tree(recipe)?;
 
     let mut writer = Writer::create(out)?;
     let layer = writer.stream(LAYER, |stream| write_layer(&tree, stream, out))?;

@@ -115,7 +115,7 @@ impl Error {
     }
 
     /// For `map_err` on a write to `path`.
-    pub(super) fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
+    pub(crate) fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::Write { path: path.to_owned(), cause }
     }
 }

@@ -8,8 +8,12 @@ const PROGRAM: &str = "/usr/bin/garboard";
 /// A number, so that the kubelet can tell that it is not root.
 const USER: &str = "65532:65532";
 
-/// The image of one `garboard` binary. It has the same digest under any name.
-pub struct OwnImage<'a>([(&'a Path, &'static str); 1]);
+/// Where distributions keep the authorities that they trust. The image has them at the first.
+const ROOTS: [&str; 3] =
+    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"];
+
+/// The image of one `garboard` binary, with this machine's authorities. It has the same digest under any name.
+pub struct OwnImage<'a>(Vec<(&'a Path, &'static str)>);
 
 impl<'a> OwnImage<'a> {
     /// Its usual name.
@@ -17,7 +21,8 @@ impl<'a> OwnImage<'a> {
 
     /// The image that holds `binary`.
     pub fn of(binary: &'a Path) -> Self {
-        Self([(binary, PROGRAM)])
+        let roots = ROOTS.into_iter().map(Path::new).find(|path| path.is_file());
+        Self([(binary, PROGRAM)].into_iter().chain(roots.map(|path| (path, ROOTS[0]))).collect())
     }
 
     /// Its recipe, under `name`.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use futures::{FutureExt, StreamExt};
@@ -41,7 +42,8 @@ fn see(node: Node) -> Option<Seen> {
     Some(Seen { uid, version, boot_id, said })
 }
 
-pub(super) async fn follow(client: Client, name: &str, disk: Disk, host: impl Host) -> Infallible {
+/// `kernel_root` has the `/proc` that the kubelet sees.
+pub(super) async fn follow(client: Client, name: &str, disk: Disk, host: impl Host, kernel_root: &Path) -> Infallible {
     let own = watch::Config::default().fields(&format!("metadata.name={name}"));
     let (mut changes, mut nodes) = (cache::changes(Api::all(client.clone()), own, see), BTreeMap::new());
     let mut agent = Agent {
@@ -50,7 +52,10 @@ pub(super) async fn follow(client: Client, name: &str, disk: Disk, host: impl Ho
         name,
         disk,
         host,
-        boot_id: std::fs::read_to_string(BOOT_ID).unwrap_or_default().trim().into(),
+        boot_id: std::fs::read_to_string(kernel_root.join(BOOT_ID.trim_start_matches('/')))
+            .unwrap_or_default()
+            .trim()
+            .into(),
         desired: None,
         failure: None,
         retry: RETRY,

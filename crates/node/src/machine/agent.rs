@@ -13,12 +13,18 @@ use super::{Report, Service, paths};
 /// The name of the agent's log, beside those of the [services](Service).
 pub const AGENT: &str = "agent";
 
+/// A node that has a file of this name in its mailbox runs no agent.
+pub const WITHOUT_AGENT: &str = "without-agent";
+
 struct Agent<'a> {
     node: &'a str,
 }
 
 /// Starts it once the kubelet, whose identity it borrows, has one.
 pub(super) async fn keep_running(node: &str, mut reports: watch::Receiver<Report>) {
+    if Path::new(paths::MAILBOX).join(WITHOUT_AGENT).exists() {
+        return;
+    }
     drop(reports.wait_for(|report| report.has_client_certificate && report.is_ready(Service::Containerd)).await);
     while !Path::new(paths::KUBELET_KUBECONFIG).exists() {
         tokio::time::sleep(Duration::from_millis(100)).await;

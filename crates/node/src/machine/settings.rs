@@ -41,7 +41,7 @@ pub(super) fn files(
     description @ Description { machine, .. }: &Description,
     disk: Disk,
     hosts: &str,
-) -> [(&'static str, String); 8] {
+) -> [(&'static str, String); 9] {
     let Machine { name, slot, addressing, .. } = machine;
     let mode = if machine.cgroup.is_some() { "" } else { super::runtime::WITHOUT_CGROUPS };
     [
@@ -52,6 +52,8 @@ pub(super) fn files(
         ),
         ("/etc/resolv.conf", format!("nameserver {}\n", addressing.hub())),
         ("/etc/cni/net.d/10-pods.conflist", format!("{:#}\n", pod_network(machine))),
+        // The kubelet complains of a missing folder, and passes over hidden files.
+        ("/etc/kubernetes/manifests/.keep", String::new()),
         (paths::CONTAINERD_CONFIG, containerd(description, disk)),
         (BASE_SPEC, format!("{:#}\n", base_spec())),
         (paths::KUBELET_CONFIG, format!("{:#}\n", kubelet(machine, disk))),
@@ -129,6 +131,7 @@ fn kubelet(Machine { addressing, cgroup, .. }: &Machine, disk: Disk) -> Value {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
         "authentication": { "x509": { "clientCAFile": format!("{MAILBOX}/{}", paths::AUTHORITY) } },
+        "staticPodPath": "/etc/kubernetes/manifests",
         "rotateCertificates": true,
         "serverTLSBootstrap": true,
         "containerRuntimeEndpoint": format!("unix://{CONTAINERD_SOCKET}"),

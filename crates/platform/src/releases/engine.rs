@@ -291,8 +291,11 @@ impl Engine {
     }
 }
 
-/// The foundation's own problems. Its operators' health is for them to report, once they run on it.
 fn faults(foundation: &Tally) -> impl Iterator<Item = &Problem> {
-    let problems = foundation.problems.iter().map(|(problem, _)| problem);
-    problems.filter(|problem| !problem.id.is_cluster_operator() || problem.is_worth_retrying())
+    foundation.problems.iter().map(|(problem, _)| problem).filter(|problem| is_fault(problem))
+}
+
+/// Whether it is the foundation's own problem. Its operators' health is for them to report, once they run on it.
+pub(super) fn is_fault(problem: &Problem) -> bool {
+    !problem.id.is_cluster_operator() || problem.is_worth_retrying()
 }

@@ -131,6 +131,12 @@ impl Node<'_> {
     fn describe(&self) -> Result<(), Error> {
         let boot = self.boot();
         boot.describe(boot.folders(), self.ground.addressing, self.shared.layout.has_cloud)?;
+        if self.shared.record.stock {
+            garboard_host::files::write(
+                &self.folder().mailbox(&self.name).join(garboard_node::machine::WITHOUT_AGENT),
+                b"",
+            )?;
+        }
         credentials::give_node_files(self.folder(), self.shared.record, &self.name)
     }
 }

@@ -26,6 +26,8 @@ use crate::snapshot::{NodeState, Snapshot};
 
 /// Marks a Node that has been given its role, which is then the administrator's to change.
 const ENROLLED: &str = "node.garboard.internal/enrolled";
+/// Where a cluster of Kubernetes alone has the record of its nodes.
+pub(super) const STOCK_NAMESPACE: &str = "kube-system";
 const ATTEMPTS: u32 = 10;
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -60,7 +62,8 @@ pub(super) async fn run(client: Client, addressing: &Addressing, shared: Shared<
         };
         roster.real.iter().chain(snapshot.nodes.keys()).map(member).collect()
     };
-    keep(&client, &format!("{KIND_LABEL}=real"), shared.snapshot.subscribe(), members).await
+    let namespace = if shared.record.stock { STOCK_NAMESPACE } else { garboard_release::NAMESPACE };
+    keep_in(&client, (namespace, &format!("{KIND_LABEL}=real")), shared.snapshot.subscribe(), members).await
 }
 
 /// Keeps the Nodes that match `labels` in step with the `members` of what `source` holds.
@@ -70,17 +73,26 @@ pub(super) async fn keep<T>(
     source: Receiver<T>,
     members: impl Fn(&T) -> Members,
 ) -> Infallible {
-    tokio::join!(publish(client, source.clone(), &members), tend_nodes(client, labels, source, &members));
+    keep_in(client, (garboard_release::NAMESPACE, labels), source, members).await
+}
+
+async fn keep_in<T>(
+    client: &Client,
+    (namespace, labels): (&str, &str),
+    source: Receiver<T>,
+    members: impl Fn(&T) -> Members,
+) -> Infallible {
+    tokio::join!(publish(client, namespace, source.clone(), &members), tend_nodes(client, labels, source, &members));
     std::future::pending().await
 }
 
 /// Keeps the record by which the approver knows the nodes.
-async fn publish<T>(client: &Client, source: Receiver<T>, members: &impl Fn(&T) -> Members) {
+async fn publish<T>(client: &Client, namespace: &str, source: Receiver<T>, members: &impl Fn(&T) -> Members) {
     let records = stream::unfold((source, Value::Null), async |(mut source, last)| {
         let next = record(members(&*source.wait_for(|held| record(members(held)) != last).await.ok()?));
         Some((next.clone(), (source, next)))
     });
-    garboard_cluster::keep_in::<ConfigMap>(client, garboard_release::NAMESPACE, CONFIG_MAP, Box::pin(records)).await;
+    garboard_cluster::keep_in::<ConfigMap>(client, namespace, CONFIG_MAP, Box::pin(records)).await;
 }
 
 fn record(members: Members) -> Value {

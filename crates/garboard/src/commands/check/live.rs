@@ -9,7 +9,8 @@ use kube::api::ApiResource;
 use crate::BadInput;
 use crate::place::AnyCluster;
 
-pub async fn read(cluster: &AnyCluster, inventory: &mut Inventory) -> Result<()> {
+/// Returns whether everything could be listed.
+pub async fn read(cluster: &AnyCluster, inventory: &mut Inventory) -> Result<bool> {
     let connection = Management::connect_to_context(&cluster.kubeconfigs()?, cluster.context.clone()).await;
     let objects = Objects::new(connection.map_err(BadInput::because)?.client());
     let (mut has_listed, mut refusal) = (false, None);
@@ -33,8 +34,8 @@ pub async fn read(cluster: &AnyCluster, inventory: &mut Inventory) -> Result<()>
             }
         }
     }
-    if let Some(error) = refusal.filter(|_| !has_listed) {
-        return Err(unreachable(&error));
+    if let Some(error) = refusal.as_ref().filter(|_| !has_listed) {
+        return Err(unreachable(error));
     }
     let config_maps = Kind { resource: ApiResource::erase::<ConfigMap>(&()), namespaced: true };
     for (namespace, name) in Inventory::CONFIG_MAPS {
@@ -42,7 +43,7 @@ pub async fn read(cluster: &AnyCluster, inventory: &mut Inventory) -> Result<()>
             inventory.add_live("ConfigMap", map);
         }
     }
-    Ok(())
+    Ok(refusal.is_none())
 }
 
 fn unreachable(error: &ApiError) -> anyhow::Error {

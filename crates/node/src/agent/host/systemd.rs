@@ -10,14 +10,15 @@ use super::{Action, Changes, Config, Host, Root};
 /// By default systemd gives a unit 90 s to stop, and as long to start.
 const PATIENCE: Duration = Duration::from_secs(300);
 
-/// The `systemctl` that reaches it.
-pub(in crate::agent) struct Systemd(pub Option<PathBuf>);
+/// The `systemctl` that reaches it, and that program's first arguments.
+pub(in crate::agent) struct Systemd(pub Option<PathBuf>, pub Vec<String>);
 
 impl Systemd {
     async fn run(&self, arguments: &[&str]) -> Result<String, String> {
         let failed = |cause: &str| format!("`systemctl {}` failed: {cause}", arguments.join(" "));
         let program = self.0.as_ref().ok_or_else(|| failed("the agent's root is not /; start it with --systemctl"))?;
-        match tokio::time::timeout(PATIENCE, process::run(program, arguments, "")).await {
+        let all = Vec::from_iter(self.1.iter().map(String::as_str).chain(arguments.iter().copied()));
+        match tokio::time::timeout(PATIENCE, process::run(program, &all, "")).await {
             Ok(Ok(output)) => Ok(output),
             Ok(Err(error)) => Err(failed(&format!("{error}; see the node's journal"))),
             Err(_) => Err(failed("it did not end within five minutes; see the node's journal")),
@@ -72,7 +73,7 @@ mod tests {
         let install = ["-c", r#"cat > "$0"; chmod +x "$0""#, fake.to_str().unwrap()];
         process::run(Path::new("sh"), &install, script).await.unwrap();
 
-        let host = Systemd(Some(fake.clone()));
+        let host = Systemd(Some(fake.clone()), Vec::new());
         for action in [Action::DaemonReload, Action::Reload("-.mount".into()), Action::Restart("a.service".into())] {
             assert_eq!(host.act(&action).await, Ok(None));
         }
@@ -83,6 +84,6 @@ mod tests {
         assert_eq!(calls, "daemon-reload\nreload -- -.mount\nrestart -- a.service\nreboot\n");
         let error = host.act(&Action::Restart("broken.service".into())).await.unwrap_err();
         assert!(error.contains("restart -- broken.service") && error.contains("no such unit"), "{error}");
-        assert!(Systemd(None).reboot().await.unwrap_err().contains("--systemctl"));
+        assert!(Systemd(None, Vec::new()).reboot().await.unwrap_err().contains("--systemctl"));
     }
 }
