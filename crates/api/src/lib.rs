@@ -15,6 +15,7 @@ pub mod quota;
 pub mod route;
 pub mod security;
 pub mod selector;
+pub mod stored;
 pub mod yaml;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;

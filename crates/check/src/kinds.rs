@@ -77,6 +77,8 @@ kinds! {
 }
 
 pub const BUNDLE: &str = "ClusterServiceVersion.operators.coreos.com";
+pub const ROUTE: &str = "Route.route.openshift.io";
+pub const NETWORK_POLICY: &str = "NetworkPolicy.networking.k8s.io";
 pub const POD_TEMPLATE: &str = "PodTemplate";
 pub const TEMPLATE: &str = "Template.template.openshift.io";
 pub const CLUSTER_SCOPED: [&str; 9] =
@@ -134,6 +136,7 @@ pub fn name(api_version: &str, kind: &str) -> String {
     match (api_version.split_once('/').map_or("", |(group, _)| group), kind) {
         ("", "DeploymentConfig") => DEPLOYMENT_CONFIG.into(),
         ("", "SecurityContextConstraints") => SCC.into(),
+        ("", "Route") => ROUTE.into(),
         ("", "Template") => TEMPLATE.into(),
         ("", _) => kind.into(),
         ("project.openshift.io", "Project") => NAMESPACE.into(),

@@ -42,6 +42,11 @@ rules! {
     RangeOverlap = "namespace-range-overlap", Error;
     QuotaStale = "quota-stale", Warning;
     SccRefused = "scc-refused", Error;
+    CustomHost = "route-custom-host", Warning;
+    OwnerFinalizers = "owner-finalizers", Warning;
+    RouteRejected = "route-rejected", Error;
+    PolicyBlocksDns = "policy-blocks-dns", Error;
+    PolicyBlocksRouter = "policy-blocks-router", Warning;
     ImageNotFromRelease = "image-not-from-release", Error;
     HostedToken = "hosted-management-token", Error;
     HostedFlag = "hosted-kubeconfig-flag", Error;

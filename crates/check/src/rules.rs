@@ -7,6 +7,8 @@ pub mod hosted;
 mod images;
 mod ipsec;
 mod namespaces;
+pub mod network;
+mod operators;
 mod pools;
 mod quotas;
 mod updates;
@@ -23,6 +25,8 @@ pub fn apply(examination: &mut Examination) -> (Vec<Workload>, Option<State>) {
     namespaces::check(examination);
     quotas::check(examination);
     webhooks::check(examination);
+    operators::check(examination);
+    network::check(examination);
 
     // One pass, so that each workload is read once.
     let (mut admission, mut images) = (workloads::Admission::new(examination), images::Images::new(examination));

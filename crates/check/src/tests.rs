@@ -2,6 +2,7 @@ mod corpus;
 mod failures;
 mod fixes;
 mod inputs;
+mod traps;
 mod updates;
 mod workloads;
 

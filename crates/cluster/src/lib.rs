@@ -1,5 +1,6 @@
 //! Talks to a Kubernetes API server: clients, discovery, watches, leases and status.
 
+pub mod admission;
 mod backoff;
 pub mod cache;
 mod client;

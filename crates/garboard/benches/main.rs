@@ -13,6 +13,7 @@ mod nodes;
 mod policy;
 mod pools;
 mod releases;
+mod routes;
 mod startup;
 
 use std::process::Command;
@@ -21,7 +22,7 @@ use anyhow::{Context, Result, ensure};
 
 type Benchmark = fn() -> Result<()>;
 
-const ALL: [(&str, Benchmark); 10] = [
+const ALL: [(&str, Benchmark); 11] = [
     ("startup", startup::run),
     ("nodes", nodes::run),
     ("policy", policy::run),
@@ -32,6 +33,7 @@ const ALL: [(&str, Benchmark); 10] = [
     ("ipsec", ipsec::run),
     ("hosted", hosted::run),
     ("check", check::run),
+    ("routes", routes::run),
 ];
 
 fn main() -> Result<()> {

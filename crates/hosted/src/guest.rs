@@ -38,6 +38,9 @@ pub const PLATFORM_CONTROLLERS: [&str; 10] = [
     REPORTER,
 ];
 
+/// Those besides.
+pub(crate) const NETWORK_CONTROLLERS: [&str; 2] = ["routes", "service-ca"];
+
 /// On a guest's Node, the name of its NodePool.
 pub const POOL_LABEL: &str = "hypershift.openshift.io/nodePool";
 

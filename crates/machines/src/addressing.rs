@@ -62,6 +62,11 @@ impl Addressing {
         nth(self.machines, 2)
     }
 
+    /// The router's, which is in the hub too.
+    pub fn router(&self) -> Ipv4Addr {
+        nth(self.machines, 3)
+    }
+
     /// How many real nodes there can be.
     pub fn slots(&self) -> u32 {
         2u32.saturating_pow(self.host_prefix.saturating_sub(self.pods.prefix_len()).into()).min(MOST_NODES)

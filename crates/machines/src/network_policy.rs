@@ -61,6 +61,22 @@ pub struct World {
     pub namespaces: BTreeMap<Key, Labels>,
 }
 
+impl World {
+    /// Has the router and the API server count as pods of the namespaces by which OpenShift's policies name them.
+    pub fn with_platform(mut self, addressing: &crate::addressing::Addressing) -> Self {
+        let router = ("ingresscontroller.operator.openshift.io/deployment-ingresscontroller".into(), "default".into());
+        let members = [
+            ("openshift-ingress", addressing.router(), [router].into()),
+            ("openshift-host-network", addressing.hub(), Labels::new()),
+        ];
+        for (namespace, address, labels) in members {
+            self.pods
+                .insert((namespace.into(), String::new()), Pod { address: Some(address), labels, ..Pod::default() });
+        }
+        self
+    }
+}
+
 /// The node that the rules are for.
 #[derive(Clone, Copy, Debug)]
 pub struct Node<'a> {

@@ -82,13 +82,16 @@ impl Authority {
         let certificate = if is_sound(existing, &key, existing, now) == Some(true) {
             existing.to_owned()
         } else {
-            let subject = Subject { name: format!("garboard-{name}"), ..Subject::default() };
-            let mut params = params(&subject, &key, now, AUTHORITY_LIFE)?;
-            params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-            params.key_usages.push(KeyUsagePurpose::KeyCertSign);
-            params.self_signed(&key)?.pem()
+            authority_params(name, &key, now)?.self_signed(&key)?.pem()
         };
         Ok(Self { issuer: Issuer::from_ca_cert_pem(&certificate, key)?, certificate })
+    }
+
+    /// Vouches for the authority of that `name` and `key`, so that whoever trusts only this one trusts what that signs.
+    pub fn endorse(&self, name: &str, Key(key): &Key, now: Timestamp) -> Result<String, Error> {
+        let mut params = authority_params(name, key, now)?;
+        params.use_authority_key_identifier_extension = true;
+        Ok(params.signed_by(key, &self.issuer)?.pem())
     }
 
     /// A certificate for `key`: `existing` if that is from this authority and sound at `now`, or else a new one.
@@ -133,6 +136,14 @@ fn examine(
     let (certificate, authority) = (certificate.parse_x509().ok()?, authority.parse_x509().ok()?);
     let life = certificate.validity.not_before.timestamp()..certificate.validity.not_after.timestamp();
     Some(holds(&certificate, life) && certificate.verify_signature(Some(authority.public_key())).is_ok())
+}
+
+fn authority_params(name: &str, key: &KeyPair, now: Timestamp) -> Result<CertificateParams, Error> {
+    let subject = Subject { name: format!("garboard-{name}"), ..Subject::default() };
+    let mut params = params(&subject, key, now, AUTHORITY_LIFE)?;
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.key_usages.push(KeyUsagePurpose::KeyCertSign);
+    Ok(params)
 }
 
 fn params(

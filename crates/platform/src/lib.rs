@@ -14,6 +14,8 @@ mod machines;
 mod projects;
 pub mod pulls;
 mod releases;
+mod routes;
+mod service_ca;
 mod signer;
 pub mod steward;
 
@@ -31,10 +33,12 @@ const CLOUD_OPERATOR: &str = "cloud-operator";
 const POOLS: &str = "pools";
 const IPSEC: &str = "ipsec";
 const HOSTED: &str = "hosted";
+const ROUTES: &str = "routes";
+const SERVICE_CA: &str = "service-ca";
 
 /// The controllers of this process. Each acts as the user `system:garboard:<name>`.
 pub const CONTROLLERS: &[&str] =
-    &[STATUS, RELEASE_APPLIER, PROJECTS, APPROVER, SIGNER, CLOUD_OPERATOR, POOLS, IPSEC, HOSTED];
+    &[STATUS, RELEASE_APPLIER, PROJECTS, APPROVER, SIGNER, CLOUD_OPERATOR, POOLS, IPSEC, HOSTED, ROUTES, SERVICE_CA];
 
 /// Runs the process until it is ended.
 pub async fn run(
@@ -61,6 +65,8 @@ async fn run_beside(
     let cloud_operator = credentials.client(CLOUD_OPERATOR).await?;
     let pools = credentials.client(POOLS).await?;
     let ipsec = credentials.client(IPSEC).await?;
+    let (routes, service_ca) = (credentials.client(ROUTES).await?, credentials.client(SERVICE_CA).await?);
+    let projects = projects.admitting_routes(routes.clone());
     let lead = async |reporter: &Reporter| {
         let parts = [Reporter::default(), Reporter::default()];
         let in_force = tokio::sync::watch::Sender::new(None);
@@ -73,6 +79,8 @@ async fn run_beside(
             cloud::run(&cloud_operator, in_force.subscribe()),
             machines::run(&pools, applied.subscribe()),
             ipsec::run(&ipsec, in_force.subscribe()),
+            routes::ingresses::run(&routes),
+            service_ca::run(&service_ca),
             more(),
             report_worst(&parts, reporter),
         );

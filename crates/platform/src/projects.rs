@@ -17,11 +17,13 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use garboard_cluster::{Backoff, Client, Component, Health, Replica, Reporter, RunError, Server};
 use tokio::sync::watch::Sender;
 
 use self::caller::FrontProxy;
 use self::catalog::Catalog;
+use crate::routes::admission;
 
 /// The Service of the platform release through which the API server calls.
 const SERVICE: &str = "projects";
@@ -34,6 +36,8 @@ pub(crate) struct Projects {
     address: SocketAddr,
     namespace: String,
     state: Sender<State>,
+    /// If the webhook for Routes shares the port, its client.
+    routes: Option<Client>,
 }
 
 #[derive(Clone)]
@@ -46,7 +50,11 @@ enum State {
 impl Projects {
     pub(crate) fn new(component: &Component) -> Self {
         let (address, namespace) = (component.serve_address, component.namespace.clone());
-        Self { address, namespace, state: Sender::new(State::Starting) }
+        Self { address, namespace, state: Sender::new(State::Starting), routes: None }
+    }
+
+    pub(crate) fn admitting_routes(self, client: Client) -> Self {
+        Self { routes: Some(client), ..self }
     }
 
     /// Serves for ever. What keeps it from serving is reported and tried again, and never ends the process.
@@ -72,12 +80,14 @@ impl Projects {
         let server = Server::new(client.clone(), &self.namespace, "projects-authority", hosts);
         let server = Arc::new(server.asking_for_certificates());
         let (proxy, catalog) = (Arc::new(FrontProxy::default()), Arc::new(Catalog::new(client.clone())));
+        let webhook = self.routes.clone().map(|client| admission::router(client, server.password()));
+        let router = routes::router(proxy.clone(), catalog.clone()).merge(webhook.unwrap_or_default());
         let announce = async {
             server.listening().await;
             self.state.send_replace(State::Serving(client.clone(), server.clone()));
         };
         tokio::select! {
-            served = server.serve(self.address, replica.drainable(routes::router(proxy.clone(), catalog.clone())), proxy.known()) => served,
+            served = server.serve(self.address, replica.drainable(router), proxy.known()) => served,
             _ = async { tokio::join!(proxy.follow(&client), catalog.follow(), announce) } => Ok(()),
         }
     }
@@ -90,7 +100,14 @@ impl Projects {
             let act = async {
                 match state {
                     State::Serving(client, server) => {
-                        registration::keep(&client, &server, &self.namespace, self.address.port(), reporter).await;
+                        let service = (self.namespace.as_str(), SERVICE, self.address.port());
+                        // Nothing is reported until Routes are admitted, so that `up` returns only after that.
+                        let is_kept = Sender::new(self.routes.is_none());
+                        let webhook = self.routes.as_ref().map(|it| admission::keep(it, &server, service, &is_kept));
+                        tokio::join!(OptionFuture::from(webhook), async {
+                            drop(tokio::time::timeout(GRACE, is_kept.subscribe().wait_for(|is_kept| *is_kept)).await);
+                            registration::keep(&client, &server, &self.namespace, self.address.port(), reporter).await;
+                        });
                     }
                     State::Failed(cause) => reporter.report(unavailable(&cause)),
                     State::Starting => {

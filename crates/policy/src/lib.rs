@@ -8,3 +8,4 @@ pub mod project;
 pub mod quota;
 pub mod rbac;
 pub mod scc;
+pub mod service_ca;

@@ -169,6 +169,11 @@ impl InstallConfig {
             .any(|network| network.addr().is_ipv6())
     }
 
+    /// The domain under which Routes get their hosts.
+    pub fn apps_domain(&self) -> String {
+        format!("apps.{}", self.settings.domain.cluster())
+    }
+
     /// Whether the platform is `external` and named `garboard`.
     pub fn has_local_cloud(&self) -> bool {
         self.settings.platform.is_local_cloud()

@@ -42,6 +42,8 @@ const FILES: &[(&str, &str)] = &embedded![
     "0000_10_garboard-pools_00_rbac.yaml",
     "0000_10_garboard-hosted_00_rbac.yaml",
     "0000_10_garboard-ipsec_00_rbac.yaml",
+    "0000_10_garboard-routes_00_rbac.yaml",
+    "0000_10_garboard-service-ca_00_rbac.yaml",
     "0000_10_garboard-signer_00_authority.yaml",
     "0000_10_garboard-simulator_00_rbac.yaml",
     "0000_10_garboard-volumes_00_rbac.yaml",
@@ -61,6 +63,7 @@ const NODE_FILES: &[(&str, &str)] =
 const SUPERVISED_FILES: &[(&str, &str)] = &embedded![
     "0000_20_garboard-guests_00_rbac.yaml",
     "0000_20_garboard-pulls_00_rbac.yaml",
+    "0000_20_garboard-router_00_rbac.yaml",
     "0000_20_garboard-storage_00_class.yaml",
 ];
 
@@ -140,7 +143,9 @@ fn node_files(
 }
 
 pub(crate) fn defaults() -> Result<Bundle, LoadError> {
-    filled(DEFAULT_FILES, &[])
+    // A release or a user may lay the real CRDs over these.
+    let stored = garboard_api::stored::crds().into_iter().map(|crd| ("default-stored-kinds.yaml".into(), crd));
+    Ok(filled(DEFAULT_FILES, &[])?.followed_by(Bundle::generated(stored)?))
 }
 
 pub(crate) fn local_cloud_bundle() -> Result<Bundle, LoadError> {

@@ -14,6 +14,7 @@ use crate::credentials::{
 use crate::networks::Networks;
 use crate::{Folder, Process};
 
+const AS_ON_OPENSHIFT: &str = "NodeRestriction,OwnerReferencesPermissionEnforcement";
 const AUDIT_POLICY: &str = "audit-policy.yaml";
 const ADMISSION: &str = "admission.json";
 const EGRESS: &str = "egress.json";
@@ -62,6 +63,9 @@ pub(crate) struct Layout {
     pub certificate_seconds: Option<u64>,
     /// Whether the platform is the local cloud.
     pub has_cloud: bool,
+    pub is_stock: bool,
+    /// That of Routes.
+    pub domain: String,
 }
 
 #[derive(Default)]
@@ -189,7 +193,7 @@ impl Layout {
             .with("etcd-keyfile", pki.key(API_TO_ETCD))
             .with("client-ca-file", pki.certificate(CLUSTER_CA))
             .with("authorization-mode", "Node,RBAC")
-            .with("enable-admission-plugins", "NodeRestriction")
+            .with("enable-admission-plugins", if self.is_stock { "NodeRestriction" } else { AS_ON_OPENSHIFT })
             .with("allow-privileged", "true")
             .with("service-account-issuer", "https://kubernetes.default.svc")
             .with("service-account-key-file", pki.public_key(SERVICE_ACCOUNTS))

@@ -48,6 +48,8 @@ pub async fn supervise(folder: Folder) -> Result<(), Error> {
         },
         networks: Networks::of(&config, &record),
         has_cloud: config.has_local_cloud(),
+        is_stock: record.stock,
+        domain: config.apps_domain(),
         certificate_seconds: record.certificate_seconds,
         folder,
     };

@@ -39,6 +39,6 @@ pub use lifecycle::{Session, amend_roster, strike_off};
 pub use process::Process;
 pub use record::Record;
 pub use roster::{Change, Kind};
-pub use status::{Inspector, NodeStatus, Status};
+pub use status::{Inspector, NodeStatus, Routes, Status};
 pub use stopping::{await_stop, delete, stop};
 pub use wishes::{Needs, Wishes};

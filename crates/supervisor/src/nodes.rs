@@ -19,6 +19,7 @@ mod guests;
 mod hub;
 mod registrar;
 mod relay;
+mod router;
 mod tunnel;
 
 use std::convert::Infallible;
@@ -34,6 +35,7 @@ pub(crate) use self::boot::ask;
 pub(crate) use self::footprint::Footprint;
 use self::guests::Guests;
 use self::hub::Hub;
+pub(crate) use self::router::{AUTHORITY as ROUTER_AUTHORITY, NAME as ROUTER_NAME};
 use crate::commands::Layout;
 use crate::roster::{Kind, Roster};
 use crate::snapshot::Snapshot;
@@ -43,11 +45,12 @@ pub(crate) const CLOUD_ACCESS: &str = "cloud-access";
 pub(crate) const GUESTS: &str = "guests";
 pub(crate) const PULLS: &str = "pulls";
 pub(crate) const REGISTRAR: &str = "registrar";
+pub(crate) const ROUTER: &str = "router";
 pub(crate) const SIMULATOR: &str = "simulator";
 pub(crate) const VOLUMES: &str = "volumes";
 
 /// The supervisor's own controllers. Each acts as the user `system:garboard:<name>`.
-pub(crate) const CONTROLLERS: &[&str] = &[CLOUD_ACCESS, GUESTS, PULLS, REGISTRAR, SIMULATOR, VOLUMES];
+pub(crate) const CONTROLLERS: &[&str] = &[CLOUD_ACCESS, GUESTS, PULLS, REGISTRAR, ROUTER, SIMULATOR, VOLUMES];
 
 /// What the supervisor shares with its parts.
 #[derive(Clone, Copy)]
@@ -138,11 +141,12 @@ impl Ground {
             failed = cloud::serve(hub, shared, guests) => failed,
             failed = guests.serve(self, shared), if !shared.record.stock => failed,
             failed = approver, if shared.record.stock => failed,
+            failed = router::serve(hub, shared), if !shared.record.stock => failed,
             failed = pulls => failed,
             failed = volumes => failed,
             failed = registrar => failed,
             never = relay::api(api, api_port) => Ok(never),
-            never = relay::dns(dns) => Ok(never),
+            never = relay::dns(dns, (&shared.layout.domain, self.addressing.router())) => Ok(never),
             never = tunnel::serve(tunnel, hub) => Ok(never),
             never = hub.keep_services_routed(shared.snapshot.subscribe()) => Ok(never),
             never = self.footprint.keep_open(&self.addressing, shared.snapshot) => Ok(never),

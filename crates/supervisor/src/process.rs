@@ -40,7 +40,7 @@ impl Process {
 
     /// The names of all logs.
     pub fn logs() -> impl Iterator<Item = &'static str> {
-        [Self::SUPERVISOR].into_iter().chain(Self::ALL.map(Self::name)).chain([Self::AUDIT])
+        [Self::SUPERVISOR].into_iter().chain(Self::ALL.map(Self::name)).chain([crate::nodes::ROUTER_NAME, Self::AUDIT])
     }
 
     /// The process that starts before this one and stops after it.

@@ -36,6 +36,19 @@ pub(crate) struct Snapshot {
     pub without_ipv6: bool,
     /// Whether the cluster is Kubernetes alone.
     pub is_stock: bool,
+    pub router: Option<RouterState>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct RouterState {
+    pub domain: String,
+    /// For HTTP and HTTPS, on the host's loopback.
+    pub ports: [u16; 2],
+    /// HAProxy, once there has been a Route.
+    pub process: State,
+    /// Why Routes are not served as they now are.
+    pub fault: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

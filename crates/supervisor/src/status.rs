@@ -7,19 +7,21 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use garboard_api::conditions;
 use garboard_api::config::{ClusterOperator, ClusterVersion, Condition};
+use garboard_api::{conditions, stored};
 use garboard_cluster::{ApiError, Client, Name};
 use garboard_host::supervise::State;
 use garboard_host::{lock, socket};
 use garboard_machines::local::KIND_LABEL;
 use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Api;
 use kube::api::ListParams;
 use serde::Serialize;
 
 pub use self::nodes::NodeStatus;
-use crate::snapshot::Snapshot;
+use crate::nodes::{ROUTER_AUTHORITY, ROUTER_NAME};
+use crate::snapshot::{RouterState, Snapshot};
 use crate::{Error, Folder, Process, Record, credentials};
 
 /// After this many, another attempt is unlikely to go better.
@@ -56,6 +58,11 @@ pub struct Status {
     /// Whether pods are held to their resource limits. Absent unless real nodes run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limits_enforced: Option<bool>,
+    /// Where Routes are served. Absent unless real nodes run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub routes: Option<Routes>,
+    /// The kinds that are accepted, and that nothing acts on. Known once the cluster is ready.
+    pub only_stored: Vec<String>,
     /// Why it is not ready.
     pub waiting_for: Vec<String>,
     /// What is wrong without keeping it from being ready.
@@ -63,6 +70,20 @@ pub struct Status {
     /// The nodes that are off the roster and not yet gone, if that is known.
     #[serde(skip)]
     leaving: Option<BTreeSet<String>>,
+}
+
+/// How the host reaches Routes.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Routes {
+    /// Generated hosts are under it.
+    pub domain: String,
+    /// On 127.0.0.1.
+    pub http_port: u16,
+    /// The same.
+    pub https_port: u16,
+    /// The file with the authority of the default certificate.
+    pub authority: String,
 }
 
 /// A running process.
@@ -136,7 +157,24 @@ impl Inspector {
                 Err(cause) => status.waiting_for.push(cause),
             }
         }
+        if let Some(RouterState { domain, ports: [http_port, https_port], process, fault }) = snapshot.router {
+            let authority = self.folder.pki().certificate(ROUTER_AUTHORITY).to_string_lossy().into_owned();
+            status.routes = Some(Routes { domain, http_port, https_port, authority });
+            status.processes.extend(Running::of(ROUTER_NAME, &process));
+            status.warnings.extend(fault.map(|fault| format!("Routes are not served as they now are: {fault}")));
+        }
+        if status.ready && !self.record.stock {
+            status.only_stored = self.only_stored().await.unwrap_or_default();
+            status.only_stored.extend(status.routes.is_none().then(|| "routes.route.openshift.io".into()));
+        }
         Ok(status)
+    }
+
+    async fn only_stored(&self) -> Option<Vec<String>> {
+        let (crds, labelled) =
+            (Api::<CustomResourceDefinition>::all(self.client.clone()?), ListParams::default().labels(stored::LABEL));
+        let list = tokio::time::timeout(Duration::from_secs(5), crds.list_metadata(&labelled)).await.ok()?.ok()?;
+        Some(list.into_iter().filter_map(|crd| crd.metadata.name).collect())
     }
 
     async fn reports(&mut self) -> Result<Reports, String> {
@@ -182,6 +220,8 @@ impl Status {
             processes: Vec::new(),
             nodes: record.nodes.nodes().map(|(kind, slot)| NodeStatus::unready(kind, slot, &record.nodes)).collect(),
             limits_enforced: None,
+            routes: None,
+            only_stored: Vec::new(),
             waiting_for: Vec::new(),
             warnings: Vec::new(),
             leaving: None,

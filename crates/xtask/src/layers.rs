@@ -24,7 +24,7 @@ enum Layer {
 fn layer(package: &str) -> Layer {
     match package.trim_start_matches("garboard-") {
         "api" => Layer::Types,
-        "machines" | "policy" | "release" => Layer::Decisions,
+        "machines" | "policy" | "release" | "routes" => Layer::Decisions,
         "cloud" | "install" => Layer::Operators,
         "hosted" => Layer::Hosting,
         "check" => Layer::Checking,

@@ -8,6 +8,7 @@ use axum::extract::{ConnectInfo, DefaultBodyLimit, Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::IntoResponse;
+use garboard_cluster::admission::is_password;
 use garboard_cluster::{ClientTrust, Metrics, Peer};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -30,12 +31,7 @@ impl Callers {
     fn admit(&self, peer: &Peer, path: &str) -> bool {
         match self {
             Self::Certified(trust) => trust.admits(peer),
-            Self::Knowing(password) => {
-                let (password, given) = (password.borrow(), path.split('/').nth(1).unwrap_or_default());
-                // Every byte is compared, so that the time taken tells nothing.
-                let differences = password.bytes().zip(given.bytes()).fold(0, |all, (a, b)| all | (a ^ b));
-                !password.is_empty() && password.len() == given.len() && differences == 0
-            }
+            Self::Knowing(password) => is_password(&password.borrow(), path.split('/').nth(1).unwrap_or_default()),
         }
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::field::{self, Path};
 use crate::kinds::*;
-use crate::rules::{capabilities, hosted};
+use crate::rules::{capabilities, hosted, network};
 use crate::template;
 
 /// The starts of the annotations that rules read on any object.
@@ -41,6 +41,8 @@ pub fn trim(kind: &str, (namespace, name): (&str, &str), is_stored: bool, body: 
         CRD => spec_only(body, &["group", "names"]),
         MACHINE | CLUSTER_API_MACHINE => only(body, &["metadata", "status"]),
         SERVICE_ACCOUNT => only(body, &["metadata", "automountServiceAccountToken"]),
+        ROUTE => network::judge_route(body),
+        ROLE | CLUSTER_ROLE | NETWORK_POLICY if !is_stored => {}
         ROLE | CLUSTER_ROLE => at(body, "rules", keep_rules_about_sccs),
         MUTATING | VALIDATING => each(body, "webhooks", |it| at(it, "clientConfig", |to| only(to, &["service"]))),
         NAMESPACE | QUOTA | CLUSTER_QUOTA | SERVICE | CLAIM | BUDGET | SCC | BINDING | CLUSTER_BINDING | CSR

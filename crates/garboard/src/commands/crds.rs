@@ -15,7 +15,8 @@ pub struct Crds {
 
 impl Crds {
     pub fn run(self) -> Result<()> {
-        let crds = garboard_api::crds();
+        let crds =
+            Vec::from_iter(garboard_api::crds().iter().map(|crd| json!(crd)).chain(garboard_api::stored::crds()));
         let documents = crds.iter().map(yaml::write).collect::<Result<Vec<_>, _>>()?;
         self.output.print(&json!({ "apiVersion": "v1", "kind": "List", "items": crds }), |_| documents.join("---\n"))
     }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use garboard_host::files;
-use garboard_supervisor::{Error, Folder, Inspector, Status};
+use garboard_supervisor::{Error, Folder, Inspector, Routes, Status};
 use serde::Serialize;
 
 use crate::output::{self, Output};
@@ -35,14 +35,24 @@ fn state(status: &Status) -> &'static str {
     }
 }
 
+/// Where they are served, for people.
+pub fn routes(status: &Status) -> Option<String> {
+    let Routes { domain, http_port, https_port, .. } = status.routes.as_ref()?;
+    let unresolved = if domain.ends_with(".localhost") { "" } else { ", once your DNS has that name at 127.0.0.1" };
+    Some(format!("*.{domain}, on the ports {http_port} (HTTP) and {https_port} (HTTPS){unresolved}"))
+}
+
 fn describe(status: &Status) -> String {
     let nodes = format!("{} of {} ready", status.nodes.iter().filter(|node| node.ready).count(), status.nodes.len());
+    let (routes, stored) = (routes(status), Some(status.only_stored.join(" ")).filter(|kinds| !kinds.is_empty()));
     let facts = [
         ("Folder", Some(&status.dir)),
         ("API server", Some(&status.api_url)),
         ("Kubernetes", Some(&status.kubernetes)),
         ("Version", status.version.as_ref()),
         ("Nodes", Some(&nodes)),
+        ("Routes", routes.as_ref()),
+        ("Only stored", stored.as_ref()),
     ];
     let facts = facts.into_iter().filter_map(|(label, value)| Some([label.into(), value?.clone()]));
     let mut text = output::table(["Cluster", &format!("{} ({})", status.name, state(status))], facts);

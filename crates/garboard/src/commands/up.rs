@@ -118,7 +118,12 @@ impl Up {
             );
             let kinds = if status.version.is_some() { "clusterversion,co" } else { "nodes" };
             let next = format!("  eval \"$(garboard env{})\"\n  oc get {kinds}\n", self.starting.which.flag());
-            format!("{}\n{}\n{next}", output::inert(&headline), output::list("Warnings", &status.warnings))
+            format!(
+                "{}\n{}{}\n{next}",
+                output::inert(&headline),
+                super::status::routes(status).map(|routes| format!("Routes are at {routes}\n")).unwrap_or_default(),
+                output::list("Warnings", &status.warnings)
+            )
         })
     }
 }

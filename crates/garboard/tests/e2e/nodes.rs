@@ -10,6 +10,8 @@ mod installed;
 mod lifecycle;
 mod network;
 mod policies;
+mod routes;
+mod service_ca;
 mod upgrade;
 mod workloads;
 mod world;

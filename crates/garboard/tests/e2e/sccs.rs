@@ -7,14 +7,14 @@ use crate::harness::{Cluster, Held, Ran, Run, Shared, can_run, corpus, eventuall
 
 static CLUSTER: Shared<Cluster> = Shared::new(|| Cluster::up(&[]));
 
-fn cluster() -> Held<Cluster> {
+pub fn cluster() -> Held<Cluster> {
     CLUSTER.beside_others()
 }
 
 const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 
 /// A namespace that `developer` administers. Returns its first user ID.
-fn project(name: &str) -> i64 {
+pub fn project(name: &str) -> i64 {
     cluster().oc(&format!("create namespace {name}")).ok();
     cluster().oc(&format!("create rolebinding admin --clusterrole=admin --user=developer -n {name}")).ok();
     cluster().await_object(&format!("serviceaccount default -n {name}"), Value::is_object);

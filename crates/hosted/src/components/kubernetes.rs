@@ -76,7 +76,7 @@ pub(super) fn api_server(parts: &Parts<'_>) -> Component {
             "/usr/bin/kube-apiserver",
             "--allow-privileged=true",
             "--authorization-mode=Node,RBAC",
-            "--enable-admission-plugins=NodeRestriction",
+            "--enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement",
             "--endpoint-reconciler-type=none",
             "--kubelet-preferred-address-types=InternalIP",
             "--requestheader-allowed-names=system:openshift-aggregator",

@@ -87,3 +87,26 @@ impl Distribution {
         Err(format!("failed ({status}){}", lines[lines.len().saturating_sub(LINES_OF_FAILURE)..].concat()))
     }
 }
+
+impl Distribution {
+    /// Installs `packages`, and leaves their `service` neither running nor enabled.
+    pub(super) async fn install_idle(
+        &self,
+        (packages, service): (&std::collections::BTreeSet<&'static str>, &str),
+        systemctl: Option<&std::path::Path>,
+        progress: &dyn Progress,
+    ) -> Result<(), Error> {
+        // These fail where systemd does not run, and then nothing starts the service either.
+        let tell_systemd = async |arguments: &[&str]| {
+            if let Some(systemctl) = systemctl {
+                drop(self.run(systemctl, &[arguments, &[service]].concat()).await);
+            }
+        };
+        tell_systemd(&["mask", "--runtime"]).await;
+        let outcome = self.install(packages, progress).await;
+        for arguments in [&["unmask", "--runtime"][..], &["disable"], &["stop"]] {
+            tell_systemd(arguments).await;
+        }
+        outcome
+    }
+}

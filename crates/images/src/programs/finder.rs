@@ -66,6 +66,7 @@ impl Finder {
         let mut listing = system::ensure(self, with_deps, progress).await?;
         if with_deps {
             super::strongswan::offer(&self.settings, progress).await;
+            super::haproxy::offer(&self.settings, progress).await;
         }
         let mut choice = self.supply(&Tool::FOR_NODES, Some(kubernetes.without_patch()), progress).await?;
         let chosen = |program: NodeProgram| Some((program, choice.chosen.remove(&program.downloadable()?)?.path));

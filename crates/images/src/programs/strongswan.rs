@@ -26,17 +26,7 @@ pub(super) async fn offer(settings: &Settings, progress: &dyn Progress) {
         return progress
             .note(&format!("leaving this machine's {package} alone; for IPsec between nodes, run: {command}"));
     }
-    // These fail where systemd does not run, and then nothing starts the service either.
-    let tell_systemd = async |arguments: &[&str]| {
-        if let Some(systemctl) = &systemctl {
-            drop(distribution.run(systemctl, &[arguments, &[SERVICE]].concat()).await);
-        }
-    };
-    tell_systemd(&["mask", "--runtime"]).await;
-    let outcome = distribution.install(&packages, progress).await;
-    for arguments in [&["unmask", "--runtime"][..], &["disable"], &["stop"]] {
-        tell_systemd(arguments).await;
-    }
+    let outcome = distribution.install_idle((&packages, SERVICE), systemctl.as_deref(), progress).await;
     if let Err(error) = outcome {
         progress.note(&format!("carrying on without strongSwan, which only IPsec needs: {error}"));
     }

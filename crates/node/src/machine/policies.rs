@@ -93,7 +93,8 @@ async fn while_any(machine: &Machine, client: &Client, policies: &Cache<World>) 
         peers.synced().await;
         let (mut touches, mut loaded) = ([policies.subscribe(), peers.subscribe()], String::new());
         loop {
-            let world = World { policies: policies.read().policies.clone(), ..peers.read().clone() };
+            let world = World { policies: policies.read().policies.clone(), ..peers.read().clone() }
+                .with_platform(&machine.addressing);
             if world.policies.is_empty() {
                 return Ok(());
             }

@@ -25,8 +25,11 @@ impl Hub {
     pub async fn create(addressing: &Addressing, uplink: &str) -> io::Result<Self> {
         let network = Network::create()?;
         let netlink = network.enter(Netlink::open)?;
+        // The supervisor calls the router by its address here.
+        netlink.raise("lo").await?;
         netlink.add_bridge(BRIDGE).await?;
         netlink.configure(BRIDGE, addressing.hub(), addressing.machines).await?;
+        netlink.configure(BRIDGE, addressing.router(), addressing.machines).await?;
         for slot in 0..addressing.slots() {
             netlink.route(addressing.pods_of(slot), addressing.node(slot)).await?;
         }

@@ -1,4 +1,4 @@
-//! Carries the nodes' calls to what listens on the host's loopback: the API server, and often the resolver.
+//! Carries calls between the host's loopback and the nodes' network: to the API server, the resolver and the router.
 
 use std::convert::Infallible;
 use std::io;
@@ -19,18 +19,26 @@ const LARGEST_ANSWER: usize = 4096;
 const MOST_QUESTIONS: usize = 256;
 
 pub(super) async fn api(listener: TcpListener, port: u16) -> Infallible {
+    to(listener, (Ipv4Addr::LOCALHOST, port).into()).await
+}
+
+pub(super) async fn to(listener: TcpListener, target: SocketAddr) -> Infallible {
     let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-    // Half are left for the supervisor's other work.
-    streams(listener, (files / 4).min(1 << 16) as usize, || vec![(Ipv4Addr::LOCALHOST, port).into()]).await
+    // Each takes two, there are three such relays, and the supervisor has other work.
+    streams(listener, (files / 8).min(1 << 16) as usize, || vec![target]).await
 }
 
 /// Answers as the host's resolver does, whichever network or VPN the host is on by then.
-pub(super) async fn dns((datagrams, listener): (UdpSocket, TcpListener)) -> Infallible {
+pub(super) async fn dns((datagrams, listener): (UdpSocket, TcpListener), router: (&str, Ipv4Addr)) -> Infallible {
     let (socket, room) = (Arc::new(datagrams), Arc::new(Semaphore::new(MOST_QUESTIONS)));
     let questions = async {
         let (mut tasks, mut buffer) = (JoinSet::new(), [0; LARGEST_ANSWER]);
         loop {
             let Ok((length, asker)) = socket.recv_from(&mut buffer).await else { continue };
+            if let Some(answer) = super::router::names::answer(&buffer[..length], router) {
+                drop(socket.send_to(&answer, asker).await);
+                continue;
+            }
             let Ok(place) = room.clone().try_acquire_owned() else { continue };
             let (socket, question) = (socket.clone(), buffer[..length].to_vec());
             while tasks.try_join_next().is_some() {}

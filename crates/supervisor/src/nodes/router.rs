@@ -1,0 +1,305 @@
+//! Serves Routes: HAProxy in the hub, reached from the host's loopback through a relay. It starts with the first Route.
+//!
+//! ```text
+//! Routes, EndpointSlices ─▶ World ─▶ configure ─▶ HAProxy
+//!                                        └─ once loaded ─▶ report ─▶ each Route's status
+//! ```
+
+mod haproxy;
+pub(super) mod names;
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddrV4};
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use garboard_api::route::{Route, RouteIngress};
+use garboard_cluster::cache::{Cache, Key, changes};
+use garboard_cluster::watch::Config;
+use garboard_cluster::{ApiError, Client, keep_in};
+use garboard_host::pki::Subject;
+use garboard_host::{files, supervise};
+use garboard_routes::endpoints::{Services, Slice};
+use garboard_routes::haproxy::{Files, Settings};
+use garboard_routes::{Entry, Rejection, claims, host_of, status};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::{Patch, PatchParams};
+use kube::core::DeserializeGuard;
+use kube::{Api, ResourceExt};
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use self::haproxy::Haproxy;
+use super::hub::Hub;
+use super::{ROUTER, Shared, relay};
+use crate::Error;
+use crate::snapshot::RouterState;
+
+/// Its name in `status` and `logs`.
+pub(crate) const NAME: &str = "router";
+/// The name of the authority of its default certificate, among the cluster's keys.
+pub(crate) const AUTHORITY: &str = "ingress-ca";
+
+const RETRY: Duration = Duration::from_secs(2);
+/// For the default certificate's renewal.
+const RESYNC: Duration = Duration::from_secs(3600);
+const WRITES_AT_ONCE: usize = 16;
+/// After so many it looks again, so that a new Route does not wait for thousands of others.
+const WRITES_IN_A_ROW: usize = 128;
+
+#[derive(PartialEq)]
+struct Seen {
+    version: String,
+    host: String,
+    entry: Result<Entry, Rejection>,
+    ingress: Vec<RouteIngress>,
+}
+
+#[derive(Default)]
+struct World {
+    routes: BTreeMap<Key, Seen>,
+    slices: BTreeMap<Key, Slice>,
+    service_authority: BTreeMap<Key, String>,
+}
+
+/// The version of each Route that HAProxy has been configured for, and why it was left out if it was.
+type Verdicts = BTreeMap<Key, (String, Option<Rejection>)>;
+
+fn change(shared: Shared<'_>, change: impl FnOnce(&mut RouterState)) {
+    shared.snapshot.send_modify(|snapshot| change(snapshot.router.get_or_insert_default()));
+}
+
+/// 80 and 443, or else the first free pair from 8080 and 8443.
+async fn listen() -> io::Result<[TcpListener; 2]> {
+    let bind = |port: u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+    for (http, https) in [(80, 443)].into_iter().chain((0..100).map(|step| (8080 + step, 8443 + step))) {
+        if let (Ok(http), Ok(https)) = (bind(http).await, bind(https).await) {
+            return Ok([http, https]);
+        }
+    }
+    Ok([bind(0).await?, bind(0).await?])
+}
+
+/// The default certificate with its key, and its authority.
+fn identity(shared: Shared<'_>) -> Result<(String, String), Error> {
+    let (store, now, host) = (shared.layout.folder.pki(), Timestamp::now(), format!("*.{}", shared.layout.domain));
+    let authority = store.ensure_authority(AUTHORITY, now)?;
+    let subject = Subject { name: NAME.into(), group: None, hosts: vec![host], is_client: false };
+    let pair = store.ensure_leaf("router-serving", &subject, &authority, now)?;
+    Ok((pair.certificate + &pair.key, authority.certificate))
+}
+
+pub(super) async fn serve(hub: &Hub, shared: Shared<'_>) -> Result<Infallible, Error> {
+    let [http, https] = listen().await.map_err(Error::system("listen for Routes"))?;
+    let ports = [&http, &https].map(|listener| listener.local_addr().map_or(0, |address| address.port()));
+    change(shared, |router| (router.domain, router.ports) = (shared.layout.domain.clone(), ports));
+    let published = json!({ "data": { "ca-bundle.crt": identity(shared)?.1 } });
+    let (client, to) = (shared.client(ROUTER).await?, |port| SocketAddrV4::new(hub.addressing.router(), port).into());
+    let publish =
+        keep_in::<ConfigMap>(&client, "openshift-config-managed", "default-ingress-cert", stream::iter([published]));
+    tokio::select! {
+        _ = async { tokio::join!(publish, follow(&client, hub, shared, ports)) } => std::future::pending().await,
+        never = relay::to(http, to(80)) => Ok(never),
+        never = relay::to(https, to(443)) => Ok(never),
+    }
+}
+
+async fn follow(client: &Client, hub: &Hub, shared: Shared<'_>, ports: [u16; 2]) {
+    let (world, domain) = (Cache::<World>::new(3), &shared.layout.domain);
+    let see = |route: DeserializeGuard<Route>| {
+        let route =
+            route.0.inspect_err(|error| tracing::warn!("a Route is unreadable, and not served: {error}")).ok()?;
+        let (version, host, entry) = (route.resource_version()?, host_of(&route, domain), Entry::read(&route, domain));
+        Some(Seen { version, host, entry, ingress: route.status.unwrap_or_default().ingress })
+    };
+    let routes = world.feed(
+        || changes(Api::all(client.clone()), Config::default(), see),
+        |change, world| change.apply(&mut world.routes),
+    );
+    let rest = async {
+        let mut touches = world.subscribe();
+        while world.read().routes.is_empty() {
+            touches.next().await;
+        }
+        // Not the hub or the host, which have the cluster's mirrors and whatever else listens there.
+        let nodes = hub.addressing.node(0)..=hub.addressing.machines.broadcast();
+        let slice =
+            |slice| Slice::read(slice, |address| hub.addressing.pods.contains(&address) || nodes.contains(&address));
+        let bundle = |map: ConfigMap| map.data?.remove("service-ca.crt");
+        let (maps, named) = (
+            Api::namespaced(client.clone(), "openshift-service-ca"),
+            Config::default().fields("metadata.name=openshift-service-ca.crt"),
+        );
+        let verdicts = watch::Sender::default();
+        tokio::join!(
+            world.feed(
+                || changes(Api::all(client.clone()), Config::default(), slice),
+                |change, world| change.apply(&mut world.slices)
+            ),
+            world.feed(
+                || changes(maps.clone(), named.clone(), bundle),
+                |change, world| change.apply(&mut world.service_authority)
+            ),
+            run(hub, shared, (&world, ports), &verdicts),
+            report(client, domain, &world, verdicts.subscribe()),
+        );
+    };
+    tokio::join!(routes, rest);
+}
+
+async fn run(
+    hub: &Hub,
+    shared: Shared<'_>,
+    (world, ports): (&Cache<World>, [u16; 2]),
+    verdicts: &watch::Sender<Verdicts>,
+) {
+    let program = loop {
+        match garboard_images::programs::haproxy() {
+            Some(program) => break program,
+            None => {
+                change(shared, |router| router.fault = Some("HAProxy is missing; install the package haproxy".into()))
+            }
+        }
+        sleep(RETRY).await;
+    };
+    let (haproxy, is_prepared) = (Haproxy { program, hub, shared }, watch::Sender::new(false));
+    drop(files::remove(&haproxy.folder()));
+    let configure = async {
+        let mut configurer =
+            Configurer { haproxy: &haproxy, ports, vetted: None, written: Files::new(), generation: 0 };
+        world.synced().await;
+        let mut touches = world.subscribe();
+        loop {
+            let fault = configurer
+                .pass(world, &is_prepared)
+                .await
+                .map(|all| verdicts.send_replace(all))
+                .err()
+                .map(|it| it.to_string());
+            let pause = fault
+                .as_ref()
+                .inspect(|fault| tracing::warn!("cannot serve Routes: {fault}"))
+                .map_or(RESYNC, |_| RETRY);
+            change(shared, |router| router.fault = fault);
+            drop(timeout(pause, touches.next()).await);
+        }
+    };
+    let supervise = async {
+        drop(is_prepared.subscribe().wait_for(|is_prepared| *is_prepared).await);
+        supervise::supervise(&haproxy, std::future::pending()).await;
+    };
+    tokio::join!(supervise, configure).0
+}
+
+struct Configurer<'a> {
+    haproxy: &'a Haproxy<'a>,
+    ports: [u16; 2],
+    /// HAProxy's verdicts, once it has been seen to take a configuration without Routes.
+    vetted: Option<BTreeMap<String, Option<Rejection>>>,
+    written: Files,
+    generation: u64,
+}
+
+impl Configurer<'_> {
+    async fn pass(&mut self, world: &Cache<World>, is_prepared: &watch::Sender<bool>) -> io::Result<Verdicts> {
+        let settings = Settings {
+            address: self.haproxy.hub.addressing.router(),
+            host_ports: self.ports,
+            identity: identity(self.haproxy.shared).map_err(io::Error::other)?.0,
+            service_authority: world.read().service_authority.values().next().cloned().unwrap_or_default(),
+        };
+        let vetted = match &mut self.vetted {
+            Some(vetted) => vetted,
+            none => none.insert(self.haproxy.vet(&settings, &[]).await?),
+        };
+        let is_new = |entry: &&Entry| entry.doubt.as_ref().is_some_and(|doubt| !vetted.contains_key(doubt));
+        let doubtful =
+            Vec::from_iter(world.read().routes.values().flat_map(|seen| &seen.entry).filter(is_new).cloned());
+        if !doubtful.is_empty() {
+            vetted.extend(self.haproxy.vet(&settings, &Vec::from_iter(&doubtful)).await?);
+        }
+        let (wanted, verdicts) = plan(&world.read(), &settings, vetted);
+        if wanted != self.written {
+            self.generation += 1;
+            self.haproxy.prepare(&self.written, &wanted, self.generation)?;
+            self.written = wanted;
+        }
+        is_prepared.send_replace(true);
+        self.haproxy.load(self.generation).await.map(|()| verdicts)
+    }
+}
+
+/// A Route that has come since the vetting waits for the next pass. Verdicts that no Route needs are forgotten.
+fn plan(world: &World, settings: &Settings, vetted: &mut BTreeMap<String, Option<Rejection>>) -> (Files, Verdicts) {
+    let (mut verdicts, mut sound, before) = (Verdicts::new(), Vec::new(), std::mem::take(vetted));
+    for (key, Seen { version, entry, .. }) in &world.routes {
+        let rejection = match entry.as_ref().map(|entry| entry.doubt.as_ref().map(|doubt| before.get_key_value(doubt)))
+        {
+            Err(rejection) => Some(rejection.clone()),
+            Ok(None) => None,
+            Ok(Some(None)) => continue,
+            Ok(Some(Some((doubt, verdict)))) => vetted.entry(doubt.clone()).or_insert_with(|| verdict.clone()).clone(),
+        };
+        sound.extend(entry.iter().filter(|_| rejection.is_none()));
+        verdicts.insert(key.clone(), (version.clone(), rejection));
+    }
+    let ((served, rejected), services) = (claims::settle(sound), Services::new(&world.slices));
+    for (key, rejection) in rejected {
+        verdicts.entry(key.clone()).and_modify(|(_, verdict)| *verdict = Some(rejection));
+    }
+    (garboard_routes::haproxy::files(settings, &served, |entry| services.servers(entry)), verdicts)
+}
+
+async fn report(client: &Client, domain: &str, world: &Cache<World>, mut verdicts: watch::Receiver<Verdicts>) {
+    // The version that each write was based on. There is nothing to add until the watch moves on.
+    let mut written = BTreeMap::<Key, String>::new();
+    loop {
+        let patches = {
+            let (world, now) = (world.read(), Timestamp::now());
+            written.retain(|key, version| world.routes.get(key).is_some_and(|seen| seen.version == *version));
+            let patch = |(key, (version, rejection)): (&Key, &(String, Option<Rejection>))| {
+                let seen =
+                    world.routes.get(key).filter(|seen| seen.version == *version && !written.contains_key(key))?;
+                Some((
+                    key.clone(),
+                    version.clone(),
+                    status::reported(&seen.ingress, (&seen.host, domain), rejection.as_ref(), now)?,
+                ))
+            };
+            Vec::from_iter(verdicts.borrow_and_update().iter().filter_map(patch).take(WRITES_IN_A_ROW))
+        };
+        if patches.is_empty() {
+            drop(verdicts.changed().await);
+        }
+        let write = async |(key, version, ingress): (Key, String, Vec<RouteIngress>)| {
+            let patch =
+                Patch::Merge(json!({ "metadata": { "resourceVersion": version }, "status": { "ingress": ingress } }));
+            match Api::<Route>::namespaced(client.clone(), &key.0)
+                .patch_status(&key.1, &PatchParams::default(), &patch)
+                .await
+                .map_err(ApiError::from)
+            {
+                Err(error) if !error.is_conflict() && !error.is_not_found() => {
+                    tracing::warn!("cannot report on Route {}/{}: {error}", key.0, key.1);
+                    sleep(RETRY).await;
+                    error.code().is_some_and(|code| code == 422).then_some((key, version))
+                }
+                _ => Some((key, version)),
+            }
+        };
+        written.extend(
+            stream::iter(patches)
+                .map(write)
+                .buffer_unordered(WRITES_AT_ONCE)
+                .collect::<Vec<_>>()
+                .await
+                .into_iter()
+                .flatten(),
+        );
+    }
+}
