@@ -248,10 +248,7 @@ pub(crate) fn issue<'a>(
         ring.add_component("cloud-controller-manager", "system:garboard:cloud")?;
     }
     ring.add_controllers("base-kubeconfigs", &guest::BASE_CONTROLLERS)?;
-    ring.add_controllers(
-        "platform-kubeconfigs",
-        &[&guest::PLATFORM_CONTROLLERS[..], &guest::NETWORK_CONTROLLERS].concat(),
-    )?;
+    ring.add_controllers("platform-kubeconfigs", &guest::PLATFORM_CONTROLLERS)?;
     add_people(plane, &mut ring, (host, port))?;
     Ok(ring)
 }

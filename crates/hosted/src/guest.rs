@@ -25,7 +25,7 @@ pub const REPORTER: &str = "reporter";
 /// The identities of `base`.
 pub const BASE_CONTROLLERS: [&str; 4] = ["base", "scc-admission", "namespace-security", "cluster-quota"];
 /// Those of a guest's `platform`.
-pub const PLATFORM_CONTROLLERS: [&str; 10] = [
+pub const PLATFORM_CONTROLLERS: [&str; 12] = [
     "platform",
     "release-applier",
     "projects",
@@ -35,11 +35,10 @@ pub const PLATFORM_CONTROLLERS: [&str; 10] = [
     "pools",
     "ipsec",
     BOOTSTRAPPER,
+    "routes",
+    "service-ca",
     REPORTER,
 ];
-
-/// Those besides.
-pub(crate) const NETWORK_CONTROLLERS: [&str; 2] = ["routes", "service-ca"];
 
 /// On a guest's Node, the name of its NodePool.
 pub const POOL_LABEL: &str = "hypershift.openshift.io/nodePool";

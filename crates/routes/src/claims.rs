@@ -32,6 +32,6 @@ pub fn settle<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> (Vec<&'a Entr
 /// TLS that is passed through shows no path.
 fn collide(first: &Entry, second: &Entry) -> bool {
     let terminations = [first.termination, second.termination];
-    first.path == second.path
+    first.path.trim_end_matches('/') == second.path.trim_end_matches('/')
         || terminations.contains(&Termination::Passthrough) && !terminations.contains(&Termination::Plain)
 }

@@ -6,6 +6,9 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use crate::options::Options;
 use crate::{Key, digest, headers, pem};
 
+/// HAProxy splits a long line of a map, and would read the rest of a path as another host.
+const LONGEST_PATH: usize = 1536;
+
 /// Why a Route is not served.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rejection {
@@ -112,6 +115,9 @@ impl Entry {
         let path = spec.path.clone().unwrap_or_default();
         if termination == Termination::Passthrough && !path.is_empty() {
             return Err(Rejection::invalid("spec.path: passthrough termination does not support paths"));
+        }
+        if path.len() > LONGEST_PATH {
+            return Err(Rejection::invalid(format!("spec.path: it may have at most {LONGEST_PATH} bytes")));
         }
         let (identity, destination_authority) =
             spec.tls.as_ref().map_or(Ok((None, None)), |tls| keys(tls, termination))?;

@@ -56,7 +56,7 @@ fn the_oldest_route_gives_its_namespace_the_host() {
     let entry = |(path, second, at): (&str, u32, &str)| {
         read(route(path, second, json!({"host": "x.test", "path": at}))).unwrap()
     };
-    let all = [("b/thief", 2, "/other"), ("a/twin", 3, "/"), ("a/first", 1, "/"), ("a/api", 4, "/api")].map(entry);
+    let all = [("b/thief", 2, "/other"), ("a/twin", 3, ""), ("a/first", 1, "/"), ("a/api", 4, "/api")].map(entry);
     let (served, rejected) = claims::settle(&all);
     assert_eq!(Vec::from_iter(served.iter().map(|entry| entry.key.1.as_str())), ["first", "api"]);
     assert_eq!(
@@ -98,6 +98,7 @@ fn a_services_weight_is_shared_among_its_ready_pods() {
 fn what_cannot_be_served_is_rejected_without_its_key() {
     let reason = |spec| read(route("a/w", 0, spec)).err().map(|it| format!("{}: {}", it.reason, it.message)).unwrap();
     assert!(reason(json!({"wildcardPolicy": "Subdomain"})).starts_with("RouteNotAdmitted"));
+    assert!(reason(json!({"path": "/a".repeat(769)})).ends_with("at most 1536 bytes"));
     assert!(reason(json!({"subdomain": "x".repeat(64)})).starts_with("InvalidHost"));
     assert!(reason(json!({"path": "/a", "tls": {"termination": "passthrough"}})).contains("does not support paths"));
     assert!(

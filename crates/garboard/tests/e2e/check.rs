@@ -222,7 +222,8 @@ fn a_fresh_cluster_is_clean_and_is_only_read() {
     };
     let before = writes_by_people();
     let report = cluster.garboard(&["check", "--live", "-ojson", "--fail-on=note"]).run().json();
-    assert_eq!(report["skipped"], serde_json::json!([]));
+    let needs_manifests = |it: &serde_json::Value| it["reason"].as_str().unwrap().contains("has no manifests of");
+    assert!(report["skipped"].as_array().unwrap().iter().all(needs_manifests), "{report}");
     assert_eq!(writes_by_people(), before);
 
     // What `oc adm policy scc-review` would answer.

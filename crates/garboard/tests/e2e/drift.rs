@@ -97,13 +97,13 @@ fn a_deployment_without_replicas_is_scaled_back_to_one() {
 #[test]
 fn an_injected_ca_bundle_is_preserved() {
     let cluster = cluster();
-    let bundle = cluster.oc("config view --raw -o jsonpath={.clusters[0].cluster.certificate-authority-data}").ok();
-    let config = json!({"url": "https://127.0.0.1:2", "caBundle": bundle});
-    cluster.patch("crd converteds.example.com", json!({"spec": {"conversion": {"webhook": {"clientConfig": config}}}}));
-    let repaired = json!({"url": "https://127.0.0.1:1", "caBundle": bundle});
-    cluster.await_object("crd converteds.example.com", |crd| {
-        crd["spec"]["conversion"]["webhook"]["clientConfig"] == repaired
-    });
+    let config = |crd: &Value| crd["spec"]["conversion"]["webhook"]["clientConfig"].clone();
+    let generation = |crd: &Value| crd["metadata"]["generation"].as_u64().unwrap();
+    let injected = cluster.await_object("crd converteds.example.com", |crd| config(crd)["caBundle"].is_string());
+    let edit = json!({"webhook": {"clientConfig": {"url": "https://127.0.0.1:2"}}});
+    cluster.patch("crd converteds.example.com", json!({"spec": {"conversion": edit}}));
+    let repaired = cluster.await_object("crd converteds.example.com", |crd| config(crd) == config(&injected));
+    assert_eq!(generation(&repaired), generation(&injected) + 2, "the bundle had to be injected again");
 }
 
 /// Bug 1822752.

@@ -103,33 +103,39 @@ async fn keep(
             objects.get(&kind::<Secret>().locate(namespace, secret)).await?.map(|found| (secret.into(), found)),
         );
     }
-    let (mut wanted, faults) = ingress::routes(object, services, &secrets);
+    let (mut wanted, mut faults) = ingress::routes(object, services, &secrets);
     let (at, own) = (
         |name: &str| kind::<Route>().locate(namespace, name),
         || routes.iter().filter(|(_, it)| ingress::owns(object, it)),
     );
+    let mut writes = Vec::new();
     for (name, live) in own() {
-        match wanted.remove(name) {
-            None => objects.delete(&at(name), &live["metadata"]["uid"]).await?,
-            Some(route)
-                if (&route["spec"], &route["metadata"]["annotations"])
-                    == (&live["spec"], &live["metadata"]["annotations"]) => {}
-            Some(mut route) => {
-                route["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
-                objects.replace(&at(name), &route).await?;
-            }
+        // A Route's age decides who has a host, so an old one is never moved to another.
+        let Some(mut route) = wanted.get(name).filter(|it| it["spec"]["host"] == live["spec"]["host"]).cloned() else {
+            objects.delete(&at(name), &live["metadata"]["uid"]).await?;
+            continue;
+        };
+        wanted.remove(name);
+        if (&route["spec"], &route["metadata"]["annotations"]) != (&live["spec"], &live["metadata"]["annotations"]) {
+            route["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+            writes.push(objects.replace(&at(name), &route).await.map(drop));
         }
     }
     for (name, route) in wanted {
-        objects.create(&at(&name), &route).await?;
+        writes.push(objects.create(&at(&name), &route).await.map(drop));
     }
+    let failures = Vec::from_iter(writes.into_iter().filter_map(Result::err));
+    faults.extend(failures.iter().filter(|it| matches!(it.code(), Some(400 | 403 | 422))).map(ToString::to_string));
     let mut reported = object.clone();
     reported["status"]["loadBalancer"] = ingress::load_balancer(own().map(|(_, route)| route));
     if reported != *object {
         (reported["apiVersion"], reported["kind"]) = ("networking.k8s.io/v1".into(), "Ingress".into());
         objects.replace_status(&kind::<Ingress>().locate(namespace, name), &reported).await?;
     }
-    if faults.is_empty() { Ok(()) } else { complain(objects, namespace, object, &faults).await }
+    if !faults.is_empty() {
+        complain(objects, namespace, object, &faults).await?;
+    }
+    failures.into_iter().next().map_or(Ok(()), Err)
 }
 
 /// Once for each version of the Ingress.

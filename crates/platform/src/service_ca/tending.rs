@@ -122,11 +122,12 @@ impl Tending<'_> {
             annotated(key, value).into_iter().for_each(|(key, value)| secret["metadata"]["annotations"][key] = value);
         }
         secret["metadata"]["labels"][LABEL] = "true".into();
-        secret["metadata"]["ownerReferences"] =
-            json!([{ "apiVersion": "v1", "kind": "Service", "name": metadata["name"], "uid": metadata["uid"] }]);
         if stored.is_some() {
             self.objects.replace(at, &secret).await
         } else {
+            // Changing a stored Secret's owners takes the right to delete it.
+            secret["metadata"]["ownerReferences"] =
+                json!([{ "apiVersion": "v1", "kind": "Service", "name": metadata["name"], "uid": metadata["uid"] }]);
             self.objects.create(at, &secret).await
         }?;
         Ok(())

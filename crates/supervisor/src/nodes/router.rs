@@ -48,6 +48,8 @@ pub(crate) const AUTHORITY: &str = "ingress-ca";
 const RETRY: Duration = Duration::from_secs(2);
 /// For the default certificate's renewal.
 const RESYNC: Duration = Duration::from_secs(3600);
+/// Certificates that change during a vetting are vetted too, but one that never rests cannot hold up all Routes.
+const VETTING_ROUNDS: usize = 8;
 const WRITES_AT_ONCE: usize = 16;
 /// After so many it looks again, so that a new Route does not wait for thousands of others.
 const WRITES_IN_A_ROW: usize = 128;
@@ -128,8 +130,9 @@ async fn follow(client: &Client, hub: &Hub, shared: Shared<'_>, ports: [u16; 2])
         }
         // Not the hub or the host, which have the cluster's mirrors and whatever else listens there.
         let nodes = hub.addressing.node(0)..=hub.addressing.machines.broadcast();
-        let slice =
-            |slice| Slice::read(slice, |address| hub.addressing.pods.contains(&address) || nodes.contains(&address));
+        let is_balancer = |address| shared.layout.has_cloud && hub.addressing.balancers().contains(&address);
+        let is_node = |address| nodes.contains(&address) && !is_balancer(address);
+        let slice = |slice| Slice::read(slice, |address| hub.addressing.pods.contains(&address) || is_node(address));
         let bundle = |map: ConfigMap| map.data?.remove("service-ca.crt");
         let (maps, named) = (
             Api::namespaced(client.clone(), "openshift-service-ca"),
@@ -217,10 +220,13 @@ impl Configurer<'_> {
             Some(vetted) => vetted,
             none => none.insert(self.haproxy.vet(&settings, &[]).await?),
         };
-        let is_new = |entry: &&Entry| entry.doubt.as_ref().is_some_and(|doubt| !vetted.contains_key(doubt));
-        let doubtful =
-            Vec::from_iter(world.read().routes.values().flat_map(|seen| &seen.entry).filter(is_new).cloned());
-        if !doubtful.is_empty() {
+        for _ in 0..VETTING_ROUNDS {
+            let is_new = |entry: &&Entry| entry.doubt.as_ref().is_some_and(|doubt| !vetted.contains_key(doubt));
+            let doubtful =
+                Vec::from_iter(world.read().routes.values().flat_map(|seen| &seen.entry).filter(is_new).cloned());
+            if doubtful.is_empty() {
+                break;
+            }
             vetted.extend(self.haproxy.vet(&settings, &Vec::from_iter(&doubtful)).await?);
         }
         let (wanted, verdicts) = plan(&world.read(), &settings, vetted);

@@ -21,6 +21,7 @@ impl Machine {
         machine.put_system("sbin/containerd", "containerd github.com/containerd/containerd 1.6.20~ds1 1.6.20~ds1-1");
         machine.put_system("sbin/nft", "nftables v1.0.1 (Fearless Fosdick #3)");
         machine.put_script("sbin/charon-systemd", "");
+        machine.put_script("sbin/haproxy", "");
         machine.put_script("other-cni/loopback", "");
         CNI_PLUGINS.iter().for_each(|plugin| machine.put_script(&format!("cni/{plugin}"), ""));
         let mirror = Mirror::serve(&mut machine).await;
@@ -158,4 +159,14 @@ async fn strongswan_is_installed_with_its_service_off_and_nodes_can_do_without()
     assert!(log.remove(2).contains(" charon-systemd "));
     assert_eq!(log, ["mask", LISTS, "unmask", "disable", "stop"]);
     assert!(machine.progress.notes().contains("carrying on without strongSwan"));
+}
+
+#[tokio::test]
+async fn haproxy_is_installed_and_nodes_can_do_without() {
+    let (machine, _mirror) = Machine::for_nodes().await;
+    machine.take_away("sbin/haproxy");
+    machine.put_apt("bash", "exit 100");
+    machine.ensure_for_nodes(true).await.unwrap();
+    assert!(machine.apt_log()[1].ends_with(" haproxy"));
+    assert!(machine.progress.notes().contains("carrying on without HAProxy"));
 }
