@@ -181,6 +181,7 @@ fn the_crds_take_every_sample_install_config_and_pass_upstreams_cases() {
         command
     };
     garboard_host::process::signal(cluster.pids()["platform"], garboard_host::process::Signal::STOP).unwrap();
+    cluster.oc("delete mutatingwebhookconfiguration 0000-garboard-routes").ok();
     cluster.oc("delete --all clusterversion,infrastructure,featuregate,network.config,ingress.config,dns,proxy").ok();
 
     let identity = ClusterIdentity {

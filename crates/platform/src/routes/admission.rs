@@ -51,7 +51,7 @@ async fn decide(client: &Client, request: &Request) -> Result<Answer, ApiError> 
 }
 
 async fn domain(client: &Client) -> Result<String, ApiError> {
-    let spec = json!(Api::<Ingress>::all(client.clone()).get("cluster").await?.spec);
+    let spec = json!(Api::<Ingress>::all(client.clone()).get_opt("cluster").await?.map(|config| config.spec));
     let named = ["appsDomain", "domain"].iter().filter_map(|key| spec[key].as_str()).find(|domain| !domain.is_empty());
     Ok(named.unwrap_or("router.default.svc.cluster.local").into())
 }
