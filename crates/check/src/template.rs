@@ -15,6 +15,13 @@ pub fn is_usual_kind(kind: &str) -> bool {
     kind == POD || CONTROLLERS.contains(&kind)
 }
 
+/// The usual kind that this one misses only by its case, spaces or punctuation.
+pub fn meant_kind(kind: &str) -> Option<&'static str> {
+    let letters = |kind: &str| kind.replace(|it: char| !it.is_alphanumeric(), "").to_lowercase();
+    let written = (!is_usual_kind(kind)).then(|| letters(kind))?;
+    CONTROLLERS.into_iter().chain([POD]).find(|usual| letters(usual) == written)?.split('.').next()
+}
+
 /// The path of each pod template. A custom resource counts if it has one where a Deployment does.
 pub fn paths(kind: &str, object: &Value) -> Vec<Path> {
     let mut paths = match kind {

@@ -106,6 +106,9 @@ impl Reading<'_> {
             }
             return;
         }
+        if let Some(meant) = template::meant_kind(&kind) {
+            return self.refuse(line, &format!("Kubernetes has no such kind; write `kind: {meant}`"));
+        }
         if !value["metadata"].is_object() && template::is_usual_kind(&kind) {
             return self
                 .refuse(line, "this object has no metadata; give it one with a name, and check the indentation");

@@ -129,3 +129,12 @@ fn a_field_left_by_an_export_makes_no_cluster() {
     let exported = object("v1", "Namespace", "a", json!({"status": {"phase": "Active"}}));
     assert!(report(&json!([exported, deployment("a/web", json!({}))]).to_string()).findings.is_empty());
 }
+
+#[test]
+fn a_misspelt_workload_does_not_pass_unseen() {
+    for (api_version, kind, meant) in [("v1", "POD", "Pod"), ("v1", "Pod ", "Pod"), ("batch/v1", "Cronjob", "CronJob")]
+    {
+        let report = report(&object(api_version, kind, "a", json!({})).to_string());
+        assert_says(&report.findings[0], &["no such kind", &format!("`kind: {meant}`")]);
+    }
+}

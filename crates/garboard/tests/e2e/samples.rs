@@ -77,9 +77,8 @@ fn created(cluster: &Cluster) -> BTreeSet<String> {
 fn assert_applied(cluster: &Cluster, plan: &Value) {
     let entries: Vec<&Value> =
         list(&plan["included"]).filter(|e| e["supplanted"] == false && e["action"] != "delete").collect();
-    let is_absent_api = |entry: &Value| {
-        ["cloudcredential.openshift.io", "monitoring.coreos.com", "migration.k8s.io"].contains(&text(&entry["group"]))
-    };
+    let is_absent_api =
+        |entry: &Value| ["cloudcredential.openshift.io", "migration.k8s.io"].contains(&text(&entry["group"]));
     let (impossible, possible): (Vec<&Value>, Vec<&Value>) =
         entries.into_iter().partition(|entry| is_absent_api(entry) || entry["namespace"] == "openshift-monitoring");
     let operators =
