@@ -17,7 +17,7 @@ mod workloads;
 mod world;
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 
@@ -28,6 +28,12 @@ const BUSYBOX: &str = "garboard.local/busybox:local";
 
 fn can_have_nodes() -> bool {
     can_run(&["unshare", "--net", "--mount", "true"])
+}
+
+/// For a story that keeps two cores busy. Two of those at once starve each other's leases and probes.
+fn heavy_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Where Garboard finds one of the programs of nodes, or Helm.

@@ -20,6 +20,7 @@ fn encryption_goes_on_and_off_without_a_loss_and_never_falls_back_to_clear() {
     if !can_have_nodes() || !can_run(&["swanctl", "--help"]) || !can_run(&["tcpdump", "--version"]) {
         return;
     }
+    let _turn = crate::nodes::heavy_turn();
     let cluster = &Cluster::place_on_own_host();
     cluster.garboard(&["up", "--nodes", "3"]).run().ok();
     make_pools(cluster);

@@ -88,6 +88,7 @@ fn a_guest_runs_pods_and_its_cloud_controller_knows_no_other_cluster() {
     if !can_have_nodes() {
         return;
     }
+    let _turn = crate::nodes::heavy_turn();
     let host = &host_with(&["--install-config", "install-config.yaml"]);
     let guest = &Guest::create(host, "clusters/one", "--load-balancer");
     guest.command("create", "").fails(1, "exists");
@@ -133,6 +134,7 @@ fn guests_stay_apart_and_a_snapshot_brings_a_destroyed_one_back() {
     if !can_have_nodes() {
         return;
     }
+    let _turn = crate::nodes::heavy_turn();
     let host = &host_with(&[]);
     let Some(team) = Team::new(host) else { return };
     let guest = Guest::create(host, "clusters/one", "--platform none");

@@ -93,6 +93,7 @@ fn from_audit_to_uninstall_the_workloads_that_were_there_keep_running() {
     if !can_have_nodes() {
         return;
     }
+    let _turn = crate::nodes::heavy_turn();
     let stock = Stock::new();
     assert!(!stock.oc("api-versions").ok().contains("openshift"));
     for namespace in ["shop", "logs-system"] {

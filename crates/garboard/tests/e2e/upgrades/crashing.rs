@@ -40,6 +40,22 @@ fn assassin(cluster: &Cluster, victim: Arc<AtomicU32>) -> String {
     service::spawn(axum::Router::new().fallback(forward))
 }
 
+/// The cluster's folder but for one kubeconfig, which the supervisor would mend in the real one.
+fn folder_with_applier(cluster: &Cluster, kubeconfig: &Value) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("pki")).unwrap();
+    std::fs::write(folder.path().join("pki/release-applier.kubeconfig"), kubeconfig.to_string()).unwrap();
+    for part in ["", "pki"] {
+        for entry in std::fs::read_dir(cluster.dir.join(part)).unwrap().flatten() {
+            let link = folder.path().join(part).join(entry.file_name());
+            if !link.exists() {
+                std::os::unix::fs::symlink(entry.path(), link).unwrap();
+            }
+        }
+    }
+    folder
+}
+
 /// All that the update decides, without what differs from one run to the next.
 fn state(cluster: &Cluster) -> Value {
     let objects = cluster.get("cm,deployment,widgets -n demo")["items"].as_array().unwrap().clone();
@@ -72,8 +88,7 @@ fn state(cluster: &Cluster) -> Value {
 /// From 1.0.1 to 1.0.2 under fire; then back, and forward again in peace.
 pub fn a_kill_after_any_write_changes_nothing(team: &Team, before: &str, after: &str) {
     let (cluster, victim) = (team.cluster, Arc::new(AtomicU32::new(0)));
-    let (path, url) = (cluster.dir.join("pki/release-applier.kubeconfig"), assassin(cluster, victim.clone()));
-    let kubeconfig = std::fs::read(&path).unwrap();
+    let url = assassin(cluster, victim.clone());
     let context = json!({"name": "c", "context": {"cluster": "c"}});
     let proxied =
         json!({"clusters": [{"name": "c", "cluster": {"server": url}}], "contexts": [context], "current-context": "c"});
@@ -81,7 +96,7 @@ pub fn a_kill_after_any_write_changes_nothing(team: &Team, before: &str, after: 
     // The supervisor would pause for longer and longer between restarts, so the test takes its place.
     let supervised = cluster.pids()["platform"];
     signal(supervised, Signal::STOP).unwrap();
-    std::fs::write(&path, proxied.to_string()).unwrap();
+    let folder = folder_with_applier(cluster, &proxied);
     cluster.oc("adm upgrade --to 1.0.2 --allow-not-recommended").ok();
 
     let is_done =
@@ -90,14 +105,13 @@ pub fn a_kill_after_any_write_changes_nothing(team: &Team, before: &str, after: 
     while !is_done() {
         let flags = ["--holder=supervised", "--health-address=127.0.0.1:0", "--serve-address=127.0.0.1:0", "--dir"];
         let mut platform =
-            garboard(&["run", "platform"]).args(flags).arg(&cluster.dir).stderr(Stdio::null()).spawn().unwrap();
+            garboard(&["run", "platform"]).args(flags).arg(folder.path()).stderr(Stdio::null()).spawn().unwrap();
         victim.store(platform.id(), Ordering::SeqCst);
         eventually(|| platform.try_wait().unwrap(), Option::is_some);
         kills += 1;
         assert!(kills < 60, "the update does not get on");
     }
     assert!(kills >= 9, "only {kills} writes were seen");
-    std::fs::write(&path, kubeconfig).unwrap();
     cluster.restart("platform");
     cluster.await_condition("Upgradeable", "AdminAckRequired");
     // OCPBUGS-2125.

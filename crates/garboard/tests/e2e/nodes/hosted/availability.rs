@@ -8,6 +8,7 @@ fn killing_a_replica_loses_no_acknowledged_write() {
     if !can_have_nodes() {
         return;
     }
+    let _turn = crate::nodes::heavy_turn();
     let host = &host_with(&[]);
     let guest = Guest::create(host, "clusters/one", "--platform none --highly-available");
     host.await_object(&guest.object(), |it| condition(it, "Degraded")["status"] == "False");
