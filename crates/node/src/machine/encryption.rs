@@ -6,12 +6,13 @@ use std::path::Path;
 use garboard_host::process;
 use garboard_machines::tunnel::{self, Engine, Scope};
 
-use super::{Description, Guesthood, paths};
+use super::{Description, Guesthood, WITHOUT_AGENT, paths};
 use crate::ipsec::strongswan;
 
 /// Keeps the pods of a node that is new, or has had tunnels, from sending in clear before its agent has read the phase.
 pub(super) async fn close_if_on(description: &Description) -> io::Result<()> {
-    if Guesthood::own().is_some() {
+    // Only an agent would ever open it.
+    if Guesthood::own().is_some() || Path::new(paths::MAILBOX).join(WITHOUT_AGENT).exists() {
         return Ok(());
     }
     let is_first_boot = !Path::new(paths::ADDRESSES).exists();

@@ -39,6 +39,8 @@ impl Stock {
     fn new() -> Self {
         let cluster = Cluster::place_on_own_host();
         cluster.garboard(&["up", "--stock", "--nodes", "2"]).run().ok();
+        let (first, second) = (cluster.pids()["node-1"], cluster.node_address(1));
+        cluster.sh(&format!("nsenter -t {first} -n curl -skm 20 --noproxy '*' https://{second}:10250")).ok();
         let registry = Registry::start(&cluster);
         let name = format!("{}/garboard:1", registry.address);
         let pinned = cluster.client(crate::harness::BINARY).args(["image", "build", "--push", &name]).run().ok();
