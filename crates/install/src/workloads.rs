@@ -117,13 +117,15 @@ fn server(installation: &Installation, process: &str) -> Value {
 
 fn replicated(installation: &Installation, process: &str, priority: u32, mut pod: Value) -> [Value; 3] {
     let (class, own) = (format!("garboard-{process}"), json!({ "matchLabels": selector(process) }));
-    let spread = |key| json!({ "topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": own, "matchLabelKeys": ["pod-template-hash"] });
+    // Not a soft topology spread: that passes over every node which lacks one of its keys, as nodes without zones do.
+    let apart = |(key, weight)| json!({ "weight": weight, "podAffinityTerm": { "topologyKey": key, "labelSelector": own, "matchLabelKeys": ["pod-template-hash"] } });
+    let spread = [("kubernetes.io/hostname", 100), ("topology.kubernetes.io/zone", 50)].map(apart);
     let lasting = |key| json!({ "key": key, "operator": "Exists" });
     // A lost node's replicas are replaced in half a minute, and not in five.
     let brief = |key| json!({ "key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30 });
     let spec = &mut pod["spec"];
     spec["priorityClassName"] = class.as_str().into();
-    spec["topologySpreadConstraints"] = json!(["kubernetes.io/hostname", "topology.kubernetes.io/zone"].map(spread));
+    spec["affinity"]["podAntiAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"] = json!(spread);
     spec["tolerations"] = json!([
         lasting("CriticalAddonsOnly"),
         lasting("node-role.kubernetes.io/control-plane"),

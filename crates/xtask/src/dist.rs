@@ -12,7 +12,18 @@ const COMPLETIONS: [(&str, &str); 3] = [("bash", "garboard.bash"), ("zsh", "_gar
 
 pub fn make() -> Result<()> {
     // Only the last step differs from a plain release build, so the two share all the libraries.
-    let build = ["rustc", "--locked", "--release", "--bin", "garboard", "--", "-C", "target-feature=+crt-static"];
+    let build = [
+        "rustc",
+        "--locked",
+        "--release",
+        "-p",
+        "garboard",
+        "--bin",
+        "garboard",
+        "--",
+        "-C",
+        "target-feature=+crt-static",
+    ];
     run(cargo().args(build))?;
     let (dist, built) = (target()?.join("dist"), target()?.join("release/garboard"));
     let name = format!("garboard-{}-linux-{}", env!("CARGO_PKG_VERSION"), std::env::consts::ARCH);
