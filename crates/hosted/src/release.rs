@@ -78,7 +78,8 @@ impl Pinned {
 
     /// The default release.
     pub fn of_site(site: &Site) -> Result<Self, Fault> {
-        let cause = "the default release's images are not assembled yet; that takes a local cluster with a real node";
+        let cause = "the default release's images are not assembled yet; that takes a local cluster with a real node, \
+                     and any other needs a release from `garboard hosted release`";
         let local = site.local.as_ref().ok_or_else(|| Fault::new("ValidReleaseInfo", "WaitingForImages", cause))?;
         Self::new(DEFAULT, &Release::of_images(local.version.clone(), local.images.clone()), 0)
     }

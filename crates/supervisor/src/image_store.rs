@@ -15,6 +15,7 @@ use garboard_images::oci::{self, Image};
 use jiff::Timestamp;
 
 pub(crate) use self::planes::PLANE_SUBJECTS;
+pub use self::planes::PlaneImage;
 use crate::roster::Kind;
 use crate::{Error, Folder, nodes};
 

@@ -33,7 +33,7 @@ pub use credentials::webhook_callers;
 pub use daemon::supervise;
 pub use error::Error;
 pub use folder::{Folder, Removal};
-pub use image_store::ImageStore;
+pub use image_store::{ImageStore, PlaneImage};
 pub use inputs::{Inputs, load_install_config, load_release};
 pub use lifecycle::{Session, amend_roster, strike_off};
 pub use process::Process;

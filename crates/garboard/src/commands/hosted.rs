@@ -3,6 +3,7 @@
 mod create;
 mod join;
 mod manifests;
+mod release;
 
 use std::time::{Duration, Instant};
 
@@ -35,6 +36,8 @@ pub enum Hosted {
     },
     /// Add a local node to a hosted cluster, or print the steps for another machine.
     Join(join::Join),
+    /// Push a release of this machine's etcd, Kubernetes and Garboard, for a management cluster that is not local.
+    Release(release::Release),
     /// Delete a hosted cluster with its nodes and its data, and wait until it is gone.
     Destroy {
         #[command(flatten)]
@@ -175,6 +178,7 @@ impl Hosted {
         match self {
             Self::Create(create) => create.run().await,
             Self::Join(join) => join.run().await,
+            Self::Release(release) => release.run().await,
             Self::Kubeconfig { which, developer } => {
                 let session = which.connect().await?;
                 session.cluster().await?;

@@ -93,6 +93,19 @@ impl Finder {
         choice.chosen.remove(&Tool::Kubectl).map(|it| it.path).ok_or_else(|| incomplete("kubectl is missing"))
     }
 
+    /// The absolute path of CoreDNS, which is installed if it is missing.
+    pub async fn ensure_coredns(&self, progress: &dyn Progress) -> Result<PathBuf, Error> {
+        let mut choice = self.supply(&[Tool::Coredns], None, progress).await?;
+        choice.chosen.remove(&Tool::Coredns).map(|it| it.path).ok_or_else(|| incomplete("CoreDNS is missing"))
+    }
+
+    /// The absolute path of BusyBox, which comes from the distribution.
+    pub fn busybox(&self) -> Result<PathBuf, Error> {
+        let folders = [&self.settings.named[..], &self.settings.path].concat();
+        let found = search::executables(&folders, NodeProgram::Busybox.name()).next();
+        found.ok_or_else(|| incomplete("busybox is not on PATH; install your distribution's package of it"))
+    }
+
     /// A choice that holds all of `wanted`.
     async fn supply(
         &self,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use garboard_host::process;
-use garboard_hosted::release::{ETCD, GARBOARD, KUBERNETES};
+use garboard_hosted::release::{DNS, ETCD, GARBOARD, KUBERNETES};
 use garboard_images::oci::{OwnImage, Recipe};
 use garboard_images::programs::{ETCD_TOOLS, NodeProgram, NodePrograms, Program, Programs};
 
@@ -16,31 +16,56 @@ use crate::roster::Kind;
 /// Their entries in the table, which also end their archives' names.
 pub(crate) const PLANE_SUBJECTS: [&str; 3] = [ETCD, KUBERNETES, GARBOARD];
 
+/// The image of one of a hosted cluster's programs, other than Garboard.
+pub struct PlaneImage {
+    /// Its entry in a release's table.
+    pub entry: &'static str,
+    /// The first is the one that runs.
+    programs: Vec<(PathBuf, String)>,
+    links: Vec<(String, String)>,
+}
+
+fn installed(path: &Path, name: &str) -> (PathBuf, String) {
+    (path.into(), format!("/usr/bin/{name}"))
+}
+
+impl PlaneImage {
+    /// etcd, with its tools and a shell, and Kubernetes' servers.
+    pub async fn servers(programs: &Programs, busybox: &Path) -> Result<[Self; 2], Error> {
+        let of = |program: Program| installed(programs.path(program), program.name());
+        let tools = ETCD_TOOLS.map(|name| installed(&programs.path(Program::Etcd).with_file_name(name), name));
+        let mut etcd = vec![of(Program::Etcd), (busybox.into(), "/bin/busybox".into())];
+        etcd.extend(tools.into_iter().filter(|(path, _)| path.exists()));
+        let kubernetes = [Program::KubeApiserver, Program::KubeControllerManager, Program::KubeScheduler].map(of);
+        Ok([
+            Self { entry: ETCD, programs: etcd, links: applets(busybox).await? },
+            Self { entry: KUBERNETES, programs: kubernetes.into(), links: Vec::new() },
+        ])
+    }
+
+    /// CoreDNS.
+    pub fn dns(coredns: &Path) -> Self {
+        Self { entry: DNS, programs: vec![installed(coredns, DNS)], links: Vec::new() }
+    }
+
+    /// Gives `make` its recipe.
+    pub fn with_recipe<T>(&self, make: impl FnOnce(&Recipe<'_>) -> T) -> T {
+        let programs = Vec::from_iter(self.programs.iter().map(|(file, path)| (&**file, &**path)));
+        let (name, entrypoint) =
+            (format!("garboard.local/{}:local", self.entry), Vec::from_iter(programs.first().map(|it| it.1)));
+        make(&Recipe { name: &name, programs: &programs, links: &self.links, entrypoint: &entrypoint, user: USER })
+    }
+}
+
 impl ImageStore {
     /// Returns once every running node has them.
     pub(crate) async fn ensure_plane_images(&self, programs: &Programs, for_nodes: &NodePrograms) -> Result<(), Error> {
-        let installed = |program: Program| (programs.path(program).to_owned(), format!("/usr/bin/{}", program.name()));
-        let kubernetes =
-            [Program::KubeApiserver, Program::KubeControllerManager, Program::KubeScheduler].map(installed);
-        let tools =
-            ETCD_TOOLS.map(|name| (programs.path(Program::Etcd).with_file_name(name), format!("/usr/bin/{name}")));
-        let mut etcd =
-            vec![installed(Program::Etcd), (for_nodes.path(NodeProgram::Busybox).into(), "/bin/busybox".into())];
-        etcd.extend(tools.into_iter().filter(|(path, _)| path.exists()));
-        let (store, links) = (Self::of(&self.0), applets(for_nodes).await?);
+        let (store, servers) =
+            (Self::of(&self.0), PlaneImage::servers(programs, for_nodes.path(NodeProgram::Busybox)).await?);
         let assemble = move || {
-            let ensure = |entry: &str, programs: &[(PathBuf, String)], links| {
-                let programs: Vec<(&Path, &str)> = programs.iter().map(|(file, path)| (&**file, &**path)).collect();
-                let (name, entrypoint) =
-                    (format!("garboard.local/{entry}:local"), Vec::from_iter(programs.first().map(|it| it.1)));
-                store.ensure(
-                    entry,
-                    entry,
-                    &Recipe { name: &name, programs: &programs, links, entrypoint: &entrypoint, user: USER },
-                )
-            };
-            ensure(ETCD, &etcd, &links)?;
-            ensure(KUBERNETES, &kubernetes, &[])?;
+            for image in servers {
+                image.with_recipe(|recipe| store.ensure(image.entry, image.entry, recipe))?;
+            }
             store.ensure(GARBOARD, GARBOARD, &OwnImage::of(&process::own_binary()).recipe(OwnImage::NAME))
         };
         tokio::task::spawn_blocking(assemble).await.map_err(Error::system("assemble the control planes' images"))??;

@@ -1,22 +1,23 @@
 //! Assembles the images that a cluster cannot start without.
 
+use std::path::Path;
+
 use garboard_host::{files, process, user};
 use garboard_images::oci::{self, OwnImage, Recipe};
 use garboard_images::programs::{NodeProgram, NodePrograms};
 use garboard_node::machine::PAUSE_IMAGE;
 
-use super::ImageStore;
+use super::{ImageStore, PlaneImage};
 use super::table::{DNS, Entry, GARBOARD, SANDBOX, Table};
 use crate::Error;
 
-const DNS_IMAGE: &str = "garboard.local/coredns:local";
 pub(super) const USER: &str = "65535";
 /// A shell that waits for a child also collects the orphans of a pod that shares its processes.
 const PAUSE: [&str; 3] = ["/bin/sh", "-c", "trap exit TERM; while :; do sleep 86400 & wait; done"];
 
 /// The links that make BusyBox a shell and its tools.
-pub(super) async fn applets(programs: &NodePrograms) -> Result<Vec<(String, String)>, Error> {
-    let applets = process::run(programs.path(NodeProgram::Busybox), &["--list"], "").await;
+pub(super) async fn applets(busybox: &Path) -> Result<Vec<(String, String)>, Error> {
+    let applets = process::run(busybox, &["--list"], "").await;
     let applets = applets.map_err(Error::system("assemble the system images"))?;
     Ok(applets
         .lines()
@@ -30,7 +31,7 @@ impl ImageStore {
     /// `own` image if that is wanted.
     pub(crate) async fn ensure_system_images(self, programs: Option<NodePrograms>, own: bool) -> Result<(), Error> {
         let links = match &programs {
-            Some(programs) => applets(programs).await?,
+            Some(programs) => applets(programs.path(NodeProgram::Busybox)).await?,
             None => Vec::new(),
         };
         let assemble = move || {
@@ -38,9 +39,8 @@ impl ImageStore {
                 let programs = &[(found.path(NodeProgram::Busybox), "/bin/busybox")];
                 let busybox = Recipe { name: PAUSE_IMAGE, programs, links: &links, entrypoint: &PAUSE, user: USER };
                 self.ensure(SANDBOX, "busybox", &busybox)?;
-                let (programs, entrypoint) =
-                    (&[(found.path(NodeProgram::Coredns), "/usr/bin/coredns")], &["/usr/bin/coredns"]);
-                self.ensure(DNS, "coredns", &Recipe { name: DNS_IMAGE, programs, links: &[], entrypoint, user: USER })?;
+                let dns = PlaneImage::dns(found.path(NodeProgram::Coredns));
+                dns.with_recipe(|recipe| self.ensure(DNS, "coredns", recipe))?;
             }
             if own {
                 self.ensure(GARBOARD, "garboard", &OwnImage::of(&process::own_binary()).recipe(OwnImage::NAME))?;
@@ -78,7 +78,8 @@ mod tests {
     fn the_table_follows_the_programs_and_outlasts_older_folders_and_damage() {
         let scratch = tempfile::tempdir().unwrap();
         let (folder, program) = (Folder::at(scratch.path()).unwrap(), scratch.path().join("program"));
-        let recipe = Recipe { name: DNS_IMAGE, programs: &[(&program, "/p")], links: &[], entrypoint: &[], user: USER };
+        let name = "garboard.local/coredns:local";
+        let recipe = Recipe { name, programs: &[(&program, "/p")], links: &[], entrypoint: &[], user: USER };
         let ensure = || {
             ImageStore::of(&folder).ensure(DNS, "coredns", &recipe)?;
             assert_eq!(files::names(&folder.images())?.len(), 2, "one archive and the table");

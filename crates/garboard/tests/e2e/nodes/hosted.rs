@@ -2,6 +2,7 @@
 
 mod availability;
 mod cloud_controller;
+mod elsewhere;
 mod neighbours;
 
 use super::*;
@@ -100,7 +101,6 @@ fn a_guest_runs_pods_and_its_cloud_controller_knows_no_other_cluster() {
     host.oc("scale nodepool one -n clusters --replicas=0").ok();
     eventually(|| guest.sh("oc get nodes -o name").ok(), String::is_empty);
     until(|| !host.dir.join("nodes/guest-118").exists());
-    assert!(guest.command("join", "--steps").ok().contains("secret/bootstrap-kubeconfig"));
 }
 
 fn a_developers_pod_runs_while_the_management_platform_is_down(guest: &Guest<'_>) {

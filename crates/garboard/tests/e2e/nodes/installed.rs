@@ -4,18 +4,24 @@ mod features;
 mod stream;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use self::stream::Stream;
 use super::*;
-use crate::harness::{Registry, condition, corpus, until};
+use crate::harness::{BINARY, Registry, condition, corpus, until};
 
 const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 const OWN: &str = "-n garboard-system";
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// It must be as long as [`VERSION`].
+const OLDER: &str = "0.0.9";
 
 struct Stock {
     cluster: Cluster,
-    /// Two names of Garboard's image.
+    /// Those of an older Garboard, and of this one.
     images: [String; 2],
+    /// The Garboard that `install` is run with.
+    binary: Mutex<PathBuf>,
     _registry: Registry,
 }
 
@@ -35,6 +41,15 @@ fn root_pod(path: &str) -> Value {
     object("v1", "Pod", &format!("{namespace}/{name}"), json!({"spec": spec}))
 }
 
+/// This binary with another version written over its own, which spares a second build.
+fn older_binary(cluster: &Cluster) -> PathBuf {
+    let path = cluster.scratch.join("garboard");
+    let replace = format!("s/{}/{OLDER}/g", VERSION.replace('.', r"\."));
+    cluster.sh(&format!("LC_ALL=C sed '{replace}' '{BINARY}' > garboard; chmod +x garboard")).ok();
+    assert_eq!(cluster.client(&path).arg("--version").run().ok(), format!("garboard {OLDER}\n"));
+    path
+}
+
 impl Stock {
     fn new() -> Self {
         let cluster = Cluster::place_on_own_host();
@@ -42,13 +57,25 @@ impl Stock {
         let (first, second) = (cluster.pids()["node-1"], cluster.node_address(1));
         cluster.sh(&format!("nsenter -t {first} -n curl -skm 20 --noproxy '*' https://{second}:10250")).ok();
         let registry = Registry::start(&cluster);
-        let name = format!("{}/garboard:1", registry.address);
-        let pinned = cluster.client(crate::harness::BINARY).args(["image", "build", "--push", &name]).run().ok();
-        Self { cluster, images: [pinned.trim().into(), name], _registry: registry }
+        let older = older_binary(&cluster);
+        let push = |(binary, tag): (&Path, &str)| {
+            let name = format!("{}/garboard:{tag}", registry.address);
+            cluster.client(binary).args(["image", "build", "--push", &name]).run().ok().trim().to_owned()
+        };
+        let images = [(&*older, OLDER), (BINARY.as_ref(), VERSION)].map(push);
+        Self { cluster, images, binary: older.into(), _registry: registry }
     }
 
     fn install(&self, flags: &[&str]) -> Ran {
-        self.garboard(&["install", "--timeout=4m"]).args(flags).run()
+        self.client(&*self.binary.lock().unwrap()).args(["install", "--timeout=4m"]).args(flags).run()
+    }
+
+    fn metrics(&self) -> String {
+        let scrape = |pod: &Value| {
+            let name = pod["metadata"]["name"].as_str().unwrap();
+            self.oc(&format!("get --raw /api/v1/namespaces/garboard-system/pods/{name}:9744/proxy/metrics")).ok()
+        };
+        self.base_pods().iter().map(scrape).collect()
     }
 
     /// A namespace that `developer` administers.
@@ -141,11 +168,7 @@ fn audits_first(stock: &Stock) {
         (&Value::Null, &json!({}))
     );
     until(|| stock.oc("get events -n shop --field-selector=reason=WouldBeRefused").ok().contains("pod/audited"));
-    let scrape = |pod: &Value| {
-        let name = pod["metadata"]["name"].as_str().unwrap();
-        stock.oc(&format!("get --raw /api/v1/namespaces/garboard-system/pods/{name}:9744/proxy/metrics")).ok()
-    };
-    let metrics = String::from_iter(stock.base_pods().iter().map(scrape));
+    let metrics = stock.metrics();
     for line in
         [r#"garboard_audit_refusals_total{policy="scc",namespace="shop"} 1"#, "garboard_leader 1", "garboard_leader 0"]
     {
@@ -196,10 +219,15 @@ fn enforces_where_told(stock: &Stock) {
 fn updates_and_fails_over_under_load(stock: &Stock) {
     let stream = Stream::start(stock);
     let before = stock.base_pods();
+    let replicas_of = |version: &str| stock.metrics().matches(&format!("version=\"{version}\"")).count();
+    assert_eq!(replicas_of(OLDER), 2);
+    let older = std::mem::replace(&mut *stock.binary.lock().unwrap(), BINARY.into());
+    stock.install(&[]).fails(2, &format!("name the image of Garboard {VERSION}"));
     stock.install(&["--image", &stock.images[1]]).ok();
     let is_old = |pod: &Value| before.iter().any(|old| old["metadata"]["uid"] == pod["metadata"]["uid"]);
     until(|| !stock.base_pods().iter().any(is_old));
-    assert_eq!(stream.failures(), Vec::<String>::new());
+    assert_eq!((stream.failures(), replicas_of(VERSION)), (Vec::new(), 2));
+    stock.client(older).arg("install").run().fails(2, "go back with --force");
 
     let leader = stock.leader();
     let is_leader = |pid: &u32| {
