@@ -13,6 +13,7 @@ mod desk;
 mod discovery;
 mod expiry;
 mod follower;
+mod register;
 mod rules;
 mod store;
 mod tally;
@@ -23,14 +24,15 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::routing::post;
-use garboard_cluster::cache::{Cache, Change, Key, changes};
+use garboard_cluster::cache::{Cache, Change, changes};
 use garboard_cluster::watch::Config;
 use garboard_cluster::{ApiError, Client};
 use tokio::sync::watch;
 
 use self::desk::Desk;
+use self::register::Register;
 use self::store::Stored;
-use crate::namespaces::{Namespaces, key};
+use crate::namespaces::Namespaces;
 use crate::webhook::audit::Auditor;
 use crate::webhook::hooks::Wiring;
 
@@ -44,7 +46,7 @@ pub(crate) struct Quotas {
     auditor: Arc<Auditor>,
     /// Whether it may count only the kinds that it was granted.
     is_installed: bool,
-    cache: Cache<BTreeMap<Key, Arc<Stored>>>,
+    cache: Cache<Register>,
     /// By the quota's name.
     desks: Mutex<BTreeMap<String, Arc<Desk>>>,
 }
@@ -69,9 +71,12 @@ impl Quotas {
     /// Keeps the view current, for ever.
     pub(crate) async fn follow(&self) {
         let open = || changes(store::api(&self.client), Config::default(), Stored::read);
-        let apply = |change: Change<_>, quotas: &mut BTreeMap<_, _>| {
-            let is_different = change.apply(quotas);
-            lock(&self.desks).retain(|name, _| quotas.contains_key(&key(name)));
+        let apply = |change: Change<_>, quotas: &mut Register| {
+            let may_remove = !matches!(change, Change::One(_, Some(_)));
+            let is_different = quotas.apply(change);
+            if may_remove {
+                lock(&self.desks).retain(|name, _| quotas.get(name).is_some());
+            }
             is_different
         };
         self.cache.feed(open, apply).await;
@@ -93,7 +98,7 @@ impl Quotas {
     }
 
     fn cached(&self, name: &str) -> Option<Arc<Stored>> {
-        self.cache.read().get(&key(name)).cloned()
+        self.cache.read().get(name).cloned()
     }
 
     fn desk(&self, name: &str) -> Arc<Desk> {

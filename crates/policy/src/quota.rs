@@ -11,6 +11,7 @@
 
 mod admit;
 mod census;
+mod directory;
 mod footprint;
 mod kinds;
 mod ledger;
@@ -24,6 +25,7 @@ use std::collections::BTreeSet;
 
 pub use admit::{Refusal, Request};
 pub use census::{Census, Collection, Observed};
+pub use directory::Directory;
 pub use footprint::Footprint;
 use garboard_api::quota::{ClusterResourceQuotaSelector, ClusterResourceQuotaSpec};
 pub use kinds::{Action, Kind, Rule};

@@ -96,12 +96,12 @@ impl Admission<'_> {
 
     async fn quotas_with_a_say(&self) -> Option<Vec<String>> {
         timeout(PATIENCE, self.quotas.synced()).await.ok()?;
-        if !self.quotas.cache.read().values().any(|stored| stored.quota.concerns(&self.request)) {
+        if !self.quotas.cache.read().all().any(|quota| quota.concerns(&self.request)) {
             return Some(Vec::new());
         }
         let namespace = await_namespace(&self.quotas.namespaces, self.namespace, PATIENCE, |_| true).await?;
         let cache = self.quotas.cache.read();
-        let quotas = cache.values().map(|stored| &stored.quota);
+        let quotas = cache.near(self.namespace, Some(&namespace));
         Some(
             quotas
                 .filter(|it| it.governs(&namespace) && it.concerns(&self.request))

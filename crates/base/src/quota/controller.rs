@@ -7,17 +7,18 @@ use futures::FutureExt;
 use futures::future::Fuse;
 use garboard_cluster::cache::Touched;
 use garboard_policy::quota::Kind;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::rules::{self, Rules};
-use super::tally::Tally;
+use super::store::Edition;
+use super::tally::{Bell, Tally};
 use super::{Quotas, expiry, follower, lock};
 
 /// Runs for ever, and tells `wanted` which rules the quotas need.
 pub(super) async fn run(quotas: &Arc<Quotas>, wanted: &watch::Sender<Option<Rules>>) {
     let mut quota_touches = quotas.cache.subscribe();
-    while quotas.cache.read().is_empty() {
+    while quotas.cache.read().all().len() == 0 {
         wanted.send_replace(Some(Rules::new()));
         quota_touches.next().await;
     }
@@ -28,8 +29,7 @@ pub(super) async fn run(quotas: &Arc<Quotas>, wanted: &watch::Sender<Option<Rule
     let mut controller = Controller::new(quotas);
     let (mut proof, mut touched) = (Box::pin(Fuse::terminated()), Some(Touched::Anything));
     loop {
-        if let Some(touched) = touched.take() {
-            controller.quotas_changed(touched);
+        if touched.take().is_some_and(|touched| controller.quotas_changed(touched)) {
             let needed = controller.needed();
             if wanted.borrow().as_ref() != Some(&needed) {
                 controller.retain(&needed);
@@ -51,8 +51,8 @@ struct Controller {
     tally: Arc<Tally>,
     /// Dropping it, as when the lease is lost, ends them all.
     tasks: JoinSet<()>,
-    /// By the quota's name, its task and the rules that it needs.
-    keepers: BTreeMap<String, (AbortHandle, Rules)>,
+    /// By the quota's name, its task, its edition and the rules that it needs.
+    keepers: BTreeMap<String, (AbortHandle, Edition, Rules)>,
     followers: BTreeMap<Kind, AbortHandle>,
 }
 
@@ -64,47 +64,51 @@ impl Controller {
     }
 
     fn needed(&self) -> Rules {
-        let needed: BTreeSet<_> = self.keepers.values().flat_map(|(_, rules)| rules).collect();
+        let needed: BTreeSet<_> = self.keepers.values().flat_map(|(.., rules)| rules).collect();
         needed.into_iter().cloned().collect()
     }
 
-    fn quotas_changed(&mut self, touched: Touched) {
+    /// Returns whether more than a status may have changed.
+    fn quotas_changed(&mut self, touched: Touched) -> bool {
+        let mut is_edited = touched == Touched::Anything;
         let names: BTreeSet<String> = match touched {
             Touched::Keys(keys) => keys.into_iter().map(|(_, name)| name).collect(),
-            Touched::Anything => self
-                .tally
-                .quotas
-                .cache
-                .read()
-                .keys()
-                .map(|(_, name)| name)
-                .chain(self.keepers.keys())
-                .cloned()
-                .collect(),
+            Touched::Anything => {
+                self.tally.quotas.cache.read().all().map(|it| &it.name).chain(self.keepers.keys()).cloned().collect()
+            }
         };
         let mut bells = lock(&self.tally.bells);
         for name in names {
-            match (self.tally.quotas.cached(&name), self.keepers.get_mut(&name)) {
-                (Some(stored), Some((_, rules))) => {
-                    *rules = stored.quota.rules();
-                    bells.get(&name).into_iter().for_each(|bell| bell.notify_one());
+            match (self.tally.quotas.cached(&name), self.keepers.get_mut(&name).zip(bells.get(&name))) {
+                (Some(stored), Some(((_, edition, _), bell))) if *edition == stored.edition => {
+                    bell.ring.notify_one();
+                    continue;
+                }
+                // Namespaces' changes have been sorted by the old selector, though the task may know the new one.
+                (Some(stored), Some(((_, edition, rules), bell))) => {
+                    (*edition, *rules) = (stored.edition.clone(), stored.quota.rules());
+                    bell.look_everywhere();
                 }
                 (Some(stored), None) => {
-                    let bell = Arc::new(Notify::new());
+                    let bell = Arc::new(Bell::default());
                     let task = self.tasks.spawn(self.tally.clone().keep_status(name.clone(), bell.clone()));
                     bells.insert(name.clone(), bell);
-                    self.keepers.insert(name, (task, stored.quota.rules()));
+                    self.keepers.insert(name, (task, stored.edition.clone(), stored.quota.rules()));
                 }
                 (None, _) => {
                     bells.remove(&name);
-                    self.keepers.remove(&name).into_iter().for_each(|(task, _)| task.abort());
+                    self.keepers.remove(&name).into_iter().for_each(|(task, ..)| task.abort());
                 }
             }
+            is_edited = true;
         }
+        is_edited
     }
 
     fn namespaces_changed(&self, touched: Touched) {
-        let Touched::Keys(keys) = touched else { return self.tally.wake(|_| true) };
+        let Touched::Keys(keys) = touched else {
+            return lock(&self.tally.bells).values().for_each(|bell| bell.look_everywhere());
+        };
         for (_, name) in keys {
             self.tally.wake_for(&name, |quota, namespace| {
                 namespace.is_some_and(|it| quota.selects(it)) || quota.ledger.namespaces.contains_key(&name)
@@ -130,6 +134,6 @@ impl Controller {
             self.followers.entry(kind.clone()).or_insert_with(follow);
         }
         lock(&self.tally.census).rules_in_force = rules;
-        self.tally.wake(|_| true);
+        self.tally.wake_all();
     }
 }

@@ -51,7 +51,7 @@ pub(super) async fn sweep(tally: Arc<Tally>) {
 /// By request. One request's reservations in several quotas share their fate.
 fn held(tally: &Tally) -> BTreeMap<String, Reservation> {
     let cache = tally.quotas.cache.read();
-    let reservations = cache.values().flat_map(|stored| &stored.quota.ledger.reservations);
+    let reservations = cache.all().flat_map(|quota| &quota.ledger.reservations);
     reservations.map(|reservation| (reservation.request.clone(), reservation.clone())).collect()
 }
 
@@ -61,7 +61,9 @@ async fn expire(tally: &Tally, reservation: Reservation) {
         Ok(true) => {}
         Ok(false) => {
             lock(&tally.census).expired.insert(reservation.request.clone());
-            tally.wake(|quota| quota.ledger.reservations.iter().any(|held| held.request == reservation.request));
+            tally.wake_for(&reservation.namespace, |quota, _| {
+                quota.ledger.reservations.iter().any(|held| held.request == reservation.request)
+            });
         }
         Err(error) => tracing::debug!("cannot look for {} {}: {error}", reservation.kind, reservation.name),
     }

@@ -121,7 +121,7 @@ impl Follower {
         let is_absent = matches!(collection, Collection::Absent);
         let earlier = lock(&self.tally.census).kinds.insert(self.kind.clone(), collection);
         if !(is_absent && matches!(earlier, Some(Collection::Absent))) {
-            self.tally.wake(|_| true);
+            self.tally.wake_all();
         }
     }
 

@@ -98,7 +98,7 @@ pub(super) async fn await_in_force(quotas: &Quotas, rules: Rules) {
         // Each quota in turn, in case one has a status that the API server would not accept again.
         let subject = {
             let cache = quotas.cache.read();
-            cache.keys().nth(attempt % cache.len().max(1)).map(|(_, name)| name.clone())
+            cache.all().nth(attempt % cache.all().len().max(1)).map(|quota| quota.name.clone())
         };
         if let Some(subject) = subject
             && let Err(error) = ask(api.patch_status(&subject, &dry_run, &nothing)).await

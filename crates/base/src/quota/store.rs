@@ -21,7 +21,11 @@ pub(super) fn api(client: &Client) -> Api<DynamicObject> {
 pub(super) struct Stored {
     pub quota: Quota,
     pub version: u64,
+    pub edition: Edition,
 }
+
+/// A UID and a generation, which together tell one spec from any other.
+pub(super) type Edition = (String, i64);
 
 impl PartialEq for Stored {
     fn eq(&self, other: &Self) -> bool {
@@ -36,8 +40,9 @@ impl Stored {
             .inspect_err(|error| tracing::warn!("ignoring ClusterResourceQuota {name}, which is unreadable: {error}"));
         // An unreadable status is as good as none: it is counted again.
         let status = ClusterResourceQuotaStatus::deserialize(&object.data["status"]).unwrap_or_default();
-        let quota = Quota::new(name, object.metadata.generation.unwrap_or_default(), spec.ok()?, status.into());
-        Some(Arc::new(Self { quota, version }))
+        let edition = (object.metadata.uid.unwrap_or_default(), object.metadata.generation.unwrap_or_default());
+        let quota = Quota::new(name, edition.1, spec.ok()?, status.into());
+        Some(Arc::new(Self { quota, version, edition }))
     }
 }
 

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::{sleep, timeout};
 
+use super::store::{Edition, Stored};
 use super::{Quotas, lock};
 use crate::namespaces::key;
 
@@ -20,11 +21,31 @@ const PARALLEL: usize = 16;
 /// A recount that finds nothing new makes no call, so this costs little.
 const RESYNC: Duration = Duration::from_secs(300);
 
+/// Wakes one quota's task, and tells it where to look, so that a recount need not go through every namespace.
+#[derive(Default)]
+pub(super) struct Bell {
+    pub ring: Notify,
+    /// The edition for which every namespace has been looked at, and all that it may have selected since.
+    members: Mutex<Option<(Edition, BTreeSet<String>)>>,
+}
+
+impl Bell {
+    pub(super) fn look_everywhere(&self) {
+        *lock(&self.members) = None;
+        self.ring.notify_one();
+    }
+
+    pub(super) fn look_at(&self, namespace: &str) {
+        lock(&self.members).iter_mut().for_each(|(_, members)| drop(members.insert(namespace.into())));
+        self.ring.notify_one();
+    }
+}
+
 pub(super) struct Tally {
     pub quotas: Arc<Quotas>,
     pub census: Mutex<Census>,
     /// By the quota's name, what makes its task recount.
-    pub bells: Mutex<BTreeMap<String, Arc<Notify>>>,
+    pub bells: Mutex<BTreeMap<String, Arc<Bell>>>,
     permits: Semaphore,
 }
 
@@ -33,29 +54,27 @@ impl Tally {
         Self { quotas, census: Mutex::default(), bells: Mutex::default(), permits: Semaphore::new(PARALLEL) }
     }
 
-    /// Has the quotas recounted that `are_affected`.
-    pub(super) fn wake(&self, are_affected: impl Fn(&Quota) -> bool) {
-        let (cache, bells) = (self.quotas.cache.read(), lock(&self.bells));
-        let affected = cache.values().filter(|stored| are_affected(&stored.quota));
-        affected.filter_map(|stored| bells.get(&stored.quota.name)).for_each(|bell| bell.notify_one());
+    pub(super) fn wake_all(&self) {
+        lock(&self.bells).values().for_each(|bell| bell.ring.notify_one());
     }
 
-    /// Like [`wake`](Self::wake), with the namespace of that name, if it exists.
-    pub(super) fn wake_for(&self, namespace: &str, are_affected: impl Fn(&Quota, Option<&Namespace>) -> bool) {
-        let namespaces = self.quotas.namespaces.read();
-        let namespace = namespaces.get(&key(namespace)).map(|entry| &entry.namespace);
-        self.wake(|quota| are_affected(quota, namespace));
+    /// Has the quotas recounted that `are_affected` by the namespace of that name, which it is given if it exists.
+    pub(super) fn wake_for(&self, name: &str, are_affected: impl Fn(&Quota, Option<&Namespace>) -> bool) {
+        let (namespaces, cache, bells) = (self.quotas.namespaces.read(), self.quotas.cache.read(), lock(&self.bells));
+        let namespace = namespaces.get(&key(name)).map(|entry| &entry.namespace);
+        let affected = cache.near(name, namespace).filter(|quota| are_affected(quota, namespace));
+        affected.filter_map(|quota| bells.get(&quota.name)).for_each(|bell| bell.look_at(name));
     }
 
     /// Recounts one quota whenever the bell rings, for ever.
-    pub(super) async fn keep_status(self: Arc<Self>, name: String, bell: Arc<Notify>) {
+    pub(super) async fn keep_status(self: Arc<Self>, name: String, bell: Arc<Bell>) {
         let mut retry = RETRY;
         loop {
-            match self.recount(&name).await {
+            match self.recount(&name, &bell).await {
                 Ok(holds_until) => {
                     retry.reset();
                     let left = holds_until.map(|at| Timestamp::now().duration_until(at).try_into().unwrap_or_default());
-                    drop(timeout(left.unwrap_or(RESYNC).min(RESYNC), bell.notified()).await);
+                    drop(timeout(left.unwrap_or(RESYNC).min(RESYNC), bell.ring.notified()).await);
                 }
                 Err(error) if error.is_conflict() => {}
                 Err(error) => {
@@ -68,21 +87,31 @@ impl Tally {
         }
     }
 
-    async fn recount(&self, name: &str) -> Result<Option<Timestamp>, ApiError> {
+    async fn recount(&self, name: &str, bell: &Bell) -> Result<Option<Timestamp>, ApiError> {
         let (_permit, desk, client) = (self.permits.acquire().await, self.quotas.desk(name), &self.quotas.client);
         let mut turn = desk.turn.lock().await;
         let stored = if turn.is_stale { turn.read(client, name).await? } else { turn.newest(self.quotas.cached(name)) };
         let Some(stored) = stored else { return Ok(None) };
-        let recount = stored.quota.recount(self.selected_by(&stored.quota), &lock(&self.census), Timestamp::now());
+        let recount = stored.quota.recount(self.selected_by(&stored, bell), &lock(&self.census), Timestamp::now());
         if recount.ledger != stored.quota.ledger {
             turn.write(client, &stored, &recount.ledger).await?;
         }
         Ok(recount.holds_until)
     }
 
-    fn selected_by(&self, quota: &Quota) -> BTreeSet<String> {
-        let namespaces = self.quotas.namespaces.read();
-        let selected = namespaces.values().map(|entry| &entry.namespace).filter(|namespace| quota.selects(namespace));
-        selected.map(|namespace| namespace.name.clone()).collect()
+    fn selected_by(&self, Stored { quota, edition, .. }: &Stored, bell: &Bell) -> BTreeSet<String> {
+        let (namespaces, mut members) = (self.quotas.namespaces.read(), lock(&bell.members));
+        let selected: BTreeSet<String> = match members.take().filter(|(known, _)| known == edition) {
+            Some((_, mut names)) => {
+                names.retain(|name| namespaces.get(&key(name)).is_some_and(|it| quota.selects(&it.namespace)));
+                names
+            }
+            None => {
+                let all = namespaces.values().map(|entry| &entry.namespace);
+                all.filter(|namespace| quota.selects(namespace)).map(|namespace| namespace.name.clone()).collect()
+            }
+        };
+        *members = Some((edition.clone(), selected.clone()));
+        selected
     }
 }

@@ -1,6 +1,7 @@
 //! What the tests of quotas share.
 
 mod decisions;
+mod directory;
 mod interleavings;
 mod usage;
 

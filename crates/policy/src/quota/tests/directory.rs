@@ -1,0 +1,59 @@
+//! The directory misses no quota, and offers few others.
+
+use super::*;
+
+fn selecting(name: &str, selector: Value) -> Quota {
+    Quota::new(name.into(), 1, from_value(json!({"selector": selector, "quota": {}})).unwrap(), Ledger::default())
+}
+
+fn namespace(labels: Value, annotations: Value) -> Namespace {
+    Namespace { name: "a".into(), labels: from_value(labels).unwrap(), annotations: from_value(annotations).unwrap() }
+}
+
+#[test]
+fn every_quota_that_selects_a_namespace_is_a_candidate() {
+    let expression = |operator: &str, values: Value| json!([{"key": "k", "operator": operator, "values": values}]);
+    let expressions = [
+        json!([]),
+        expression("In", json!(["x", "y"])),
+        expression("NotIn", json!(["x"])),
+        expression("Exists", Value::Null),
+        expression("DoesNotExist", Value::Null),
+    ];
+    let maps = [json!({}), json!({"k": "x"}), json!({"k": "y", "l": "x"})];
+    let pairs = || maps.iter().flat_map(|first| maps.iter().map(move |second| (first, second)));
+    let (mut directory, mut quotas) = (Directory::default(), Vec::new());
+    for (expressions, (labels, annotations)) in expressions.iter().flat_map(|it| pairs().map(move |pair| (it, pair))) {
+        let selector =
+            json!({"labels": {"matchLabels": labels, "matchExpressions": expressions}, "annotations": annotations});
+        quotas.push(selecting(&selector.to_string(), selector));
+    }
+    quotas.iter().for_each(|quota| directory.insert(quota));
+    for namespace in pairs().map(|(labels, annotations)| namespace(labels.clone(), annotations.clone())) {
+        let candidates = directory.candidates("a", Some(&namespace));
+        let selecting = BTreeSet::from_iter(quotas.iter().filter(|it| it.selects(&namespace)).map(|it| &*it.name));
+        assert!(!selecting.is_empty() && selecting.is_subset(&candidates), "{namespace:?}");
+    }
+}
+
+#[test]
+fn a_label_that_all_share_does_not_bring_them_all_and_a_counted_namespace_is_found_until_it_is_not() {
+    let mut directory = Directory::default();
+    let of_team = |team: usize| {
+        selecting(&team.to_string(), json!({"labels": {"matchLabels": {"env": "live", "team": team.to_string()}}}))
+    };
+    (0..100).for_each(|team| directory.insert(&of_team(team)));
+    let member = namespace(json!({"env": "live", "team": "7"}), json!({}));
+    assert_eq!(directory.candidates("a", Some(&member)), ["0", "7"].into());
+
+    let mut counted = of_team(7);
+    counted.ledger.namespaces.insert("gone".into(), Usage::default());
+    directory.insert(&counted);
+    assert_eq!(directory.candidates("gone", None), ["7"].into());
+    directory.insert(&of_team(7));
+    directory.remove("0");
+    assert_eq!(
+        (directory.candidates("gone", None), directory.candidates("a", Some(&member))),
+        ([].into(), ["7"].into())
+    );
+}
