@@ -20,7 +20,7 @@ impl Cluster {
         Ok(cluster)
     }
 
-    fn garboard(&self, arguments: &[&str]) -> Result<Vec<u8>> {
+    pub fn garboard(&self, arguments: &[&str]) -> Result<Vec<u8>> {
         garboard(&[arguments, &["--dir", &self.0.path().to_string_lossy()]].concat())
     }
 
@@ -52,7 +52,7 @@ impl Cluster {
         Ok([writes, lists])
     }
 
-    fn pid(&self, name: &str) -> Result<u32> {
+    pub fn pid(&self, name: &str) -> Result<u32> {
         let status: Value = serde_json::from_slice(&self.garboard(&["status", "-o", "json"])?)?;
         let process = status["processes"].as_array().into_iter().flatten().find(|process| process["name"] == name);
         Ok(process.and_then(|it| it["pid"].as_u64()).with_context(|| format!("{name} is not running"))?.try_into()?)

@@ -14,6 +14,7 @@ mod policy;
 mod pools;
 mod releases;
 mod routes;
+mod scale;
 mod startup;
 
 use std::process::Command;
@@ -22,7 +23,7 @@ use anyhow::{Context, Result, ensure};
 
 type Benchmark = fn() -> Result<()>;
 
-const ALL: [(&str, Benchmark); 11] = [
+const ALL: [(&str, Benchmark); 12] = [
     ("startup", startup::run),
     ("nodes", nodes::run),
     ("policy", policy::run),
@@ -34,6 +35,7 @@ const ALL: [(&str, Benchmark); 11] = [
     ("hosted", hosted::run),
     ("check", check::run),
     ("routes", routes::run),
+    ("scale", scale::run),
 ];
 
 fn main() -> Result<()> {
