@@ -14,15 +14,18 @@ use serde_json::Value;
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.split_first() {
-        Some((task, rest)) if task == "test" => test(rest),
+        Some((task, rest)) if task == "test" => test(rest, &[]),
         Some((task, rest)) if task == "bench" => bench(rest),
+        Some((task, rest)) if task == "soak" && rest.len() <= 2 => soak(rest),
         Some((task, [])) if task == "dist" => dist::make(),
-        _ => bail!("usage: cargo xtask test [FILTER] | bench [NAME, as in docs/performance.md] | dist"),
+        _ => bail!(
+            "usage: cargo xtask test [FILTER] | bench [NAME, as in docs/performance.md] | soak [FAULTS] [SEED] | dist"
+        ),
     }
 }
 
 /// Installs the programs first, so that the tests themselves reach nothing but loopback.
-fn test(arguments: &[String]) -> Result<()> {
+fn test(arguments: &[String], settings: &[(&str, &str)]) -> Result<()> {
     let cargo_test = ["test", "--locked", "--workspace"];
     run(cargo().args(cargo_test).arg("--no-run"))?;
     prerequisites::install(&target()?.join("debug/garboard"))?;
@@ -31,9 +34,15 @@ fn test(arguments: &[String]) -> Result<()> {
     }
     // Tests spend part of their time waiting, and Go programs a third of their start collecting garbage.
     let threads = std::thread::available_parallelism().map_or(2, |cores| (cores.get() + 1).min(8)).to_string();
-    let settings = [("RUST_TEST_THREADS", &*threads), ("GOGC", "300")];
-    let settings = settings.into_iter().filter(|(name, _)| std::env::var_os(name).is_none());
+    let defaults = [("RUST_TEST_THREADS", &*threads), ("GOGC", "300")];
+    let settings = defaults.iter().filter(|(name, _)| std::env::var_os(name).is_none()).chain(settings).copied();
     run(cargo().args(cargo_test).args(["--no-fail-fast", "--"]).args(arguments).envs(settings))
+}
+
+fn soak(arguments: &[String]) -> Result<()> {
+    let given = |index: usize, default| arguments.get(index).map_or(default, String::as_str);
+    let settings = [("GARBOARD_SOAK_FAULTS", given(0, "1000")), ("GARBOARD_SOAK_SEED", given(1, "1"))];
+    test(&["soak::".into(), "--nocapture".into()], &settings)
 }
 
 fn bench(arguments: &[String]) -> Result<()> {

@@ -37,7 +37,7 @@ fn table(digit: char) -> Table {
 }
 
 /// The file `image-references` of a release.
-fn image_references(version: &str, table: &Table) -> String {
+pub fn image_references(version: &str, table: &Table) -> String {
     let tag = |(name, image)| json!({"name": name, "from": {"kind": "DockerImage", "name": image}});
     let tags = Value::from_iter(table.iter().map(tag));
     json!({"kind": "ImageStream", "apiVersion": "image.openshift.io/v1", "metadata": {"name": version}, "spec": {"tags": tags}}).to_string()
@@ -59,7 +59,7 @@ fn assert_every_cloud_runs(cluster: &Cluster, table: &Table, then: impl Fn(&str)
     }
 }
 
-fn set_platform(cluster: &Cluster, platform: &str) {
+pub fn set_platform(cluster: &Cluster, platform: &str) {
     let status = json!({"platform": platform, "platformStatus": {"type": platform}});
     cluster.patch("infrastructure cluster --subresource=status", json!({"status": status}));
 }

@@ -73,24 +73,30 @@ fn await_rollout(cluster: &Cluster, workload: &str, before: &Value) -> Value {
     })
 }
 
-/// OCPBUGS-42433.
-fn a_cluster_recovers_when_what_it_names_appears(cluster: &Cluster, release: &str) {
+/// `default/one`, whose pull secret is `pull`.
+pub fn hosted_cluster(release: &str) -> Value {
     let api_server = json!({"service": "APIServer", "servicePublishingStrategy": {"type": "NodePort", "nodePort": {"address": "127.0.0.1"}}});
     let others = ["OAuthServer", "Konnectivity", "Ignition"]
         .map(|name| json!({"service": name, "servicePublishingStrategy": {"type": "Route"}}));
     let spec = json!({
         "release": {"image": release}, "pullSecret": {"name": "pull"}, "platform": {"type": "None"},
         "services": Value::from_iter([api_server].into_iter().chain(others)),
-        "controllerAvailabilityPolicy": "SingleReplica", "additionalTrustBundle": {"name": "later"},
-        "nodeSelector": {"node.garboard.internal/kind": "simulated"},
+        "controllerAvailabilityPolicy": "SingleReplica", "nodeSelector": {"node.garboard.internal/kind": "simulated"},
     });
+    object(API, "HostedCluster", "default/one", json!({"spec": spec}))
+}
+
+/// OCPBUGS-42433.
+fn a_cluster_recovers_when_what_it_names_appears(cluster: &Cluster, release: &str) {
+    let mut hosted = hosted_cluster(release);
+    hosted["spec"]["additionalTrustBundle"] = json!({"name": "later"});
     let pool = json!({
         "clusterName": "one", "release": {"image": release}, "platform": {"type": "None"},
         "management": {"upgradeType": "InPlace"}, "replicas": 0, "pausedUntil": "false",
     });
     cluster.create(&object(API, "NodePool", "default/workers", json!({"spec": pool})));
     cluster.await_object("nodepool workers", |it| condition(it, "Ready")["reason"] == "ClusterNotFound");
-    cluster.create(&object(API, "HostedCluster", "default/one", json!({"spec": spec})));
+    cluster.create(&hosted);
     await_condition(cluster, "ValidReleaseImage", "False", "SecretNotFound");
     cluster.oc(r#"create secret generic pull --from-literal=.dockerconfigjson={"auths":{}}"#).ok();
     let blocked = await_condition(cluster, "ValidConfiguration", "False", "ConfigMap default/later");

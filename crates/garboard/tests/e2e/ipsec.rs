@@ -1,6 +1,6 @@
 //! IPsec's rollout over thirty simulated nodes in four pools. It is one story, so each chapter builds on the last.
 
-mod stage;
+pub mod stage;
 
 use serde_json::{Value, json};
 

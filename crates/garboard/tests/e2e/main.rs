@@ -26,6 +26,7 @@ mod release_images;
 mod samples;
 mod sccs;
 mod simulated;
+mod soak;
 mod traps;
 mod updates;
 mod upgrades;

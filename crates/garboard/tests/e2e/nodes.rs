@@ -31,7 +31,7 @@ fn can_have_nodes() -> bool {
 }
 
 /// For a story that keeps two cores busy. Two of those at once starve each other's leases and probes.
-fn heavy_turn() -> MutexGuard<'static, ()> {
+pub fn heavy_turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }

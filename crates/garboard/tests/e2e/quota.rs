@@ -14,7 +14,7 @@ fn create(cluster: &Cluster, object: &Value) -> Ran {
 }
 
 /// Namespaces of a team, each with the service account of its pods.
-fn add_namespaces(cluster: &Cluster, team: &str, names: &[&str]) {
+pub fn add_namespaces(cluster: &Cluster, team: &str, names: &[&str]) {
     let with_account = |name: &&str| {
         [
             object("v1", "Namespace", name, json!({"metadata": {"labels": {"team": team}}})),
@@ -25,7 +25,7 @@ fn add_namespaces(cluster: &Cluster, team: &str, names: &[&str]) {
     create(cluster, &json!({"apiVersion": "v1", "kind": "List", "items": items})).ok();
 }
 
-fn quota(name: &str, team: &str, limits: Value) -> Value {
+pub fn quota(name: &str, team: &str, limits: Value) -> Value {
     let spec = json!({"selector": {"labels": {"matchLabels": {"team": team}}}, "quota": limits});
     object("quota.openshift.io/v1", "ClusterResourceQuota", name, json!({"spec": spec}))
 }
@@ -43,7 +43,7 @@ fn pod(path: &str, resources: Value) -> Value {
     object("v1", "Pod", path, json!({"spec": spec}))
 }
 
-fn plain_pod(path: &str) -> Value {
+pub fn plain_pod(path: &str) -> Value {
     pod(path, json!({}))
 }
 

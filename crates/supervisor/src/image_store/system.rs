@@ -7,8 +7,8 @@ use garboard_images::oci::{self, OwnImage, Recipe};
 use garboard_images::programs::{NodeProgram, NodePrograms};
 use garboard_node::machine::PAUSE_IMAGE;
 
-use super::{ImageStore, PlaneImage};
 use super::table::{DNS, Entry, GARBOARD, SANDBOX, Table};
+use super::{ImageStore, PlaneImage};
 use crate::Error;
 
 pub(super) const USER: &str = "65535";

@@ -41,12 +41,31 @@ impl Cluster {
 
     /// A place whose commands run in network and mount namespaces of their own, so that it can have real nodes.
     pub fn place_on_own_host() -> Self {
+        let cluster = Self::kept_apart(&["--net", "--mount"]);
+        cluster.sh("ip link set lo up").ok();
+        cluster
+    }
+
+    /// A place whose folder is a file system of its own, of so many MiB, which only its commands see.
+    pub fn place_on_own_disk(mebibytes: u32) -> Self {
+        let cluster = Self::kept_apart(&["--mount"]);
+        std::fs::create_dir(&cluster.dir).unwrap();
+        let size = format!("size={mebibytes}m,mode=700");
+        cluster.on_host("mount").args(["-t", "tmpfs", "-o", &size, "disk"]).arg(&cluster.dir).run().ok();
+        cluster
+    }
+
+    /// A file of the cluster's folder, as this process can reach it.
+    pub fn file(&self, name: &str) -> PathBuf {
+        format!("/proc/{}/root{}/{name}", self.janitor.id(), self.dir.display()).into()
+    }
+
+    fn kept_apart(namespaces: &[&str]) -> Self {
         let mut janitor = Command::new("unshare");
-        janitor.args(["--net", "--mount", "sh"]);
+        janitor.args(namespaces).arg("sh");
         let cluster = Self::kept_by(janitor, true);
         let program = || std::fs::read_to_string(format!("/proc/{}/comm", cluster.janitor.id())).unwrap();
         eventually(program, |program| program == "sh\n");
-        cluster.sh("ip link set lo up").ok();
         cluster
     }
 
@@ -54,7 +73,7 @@ impl Cluster {
         let scratch = tempfile::Builder::new().prefix("garboard-test-").tempdir().unwrap().keep();
         let dir = scratch.join("it's a $cluster, too");
         // It waits for its input to end, which the end of this process also brings about.
-        let script = r#"read -r _; "$0" down --delete --dir "$1"; rm -rf "$2""#;
+        let script = r#"read -r _; "$0" down --delete --dir "$1"; umount -l "$1"; rm -rf "$2""#;
         janitor.args(["-c", script, BINARY]).args([&dir, &scratch]);
         std::os::unix::process::CommandExt::process_group(&mut janitor, 0);
         let janitor = janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
