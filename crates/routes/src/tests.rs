@@ -111,6 +111,14 @@ fn what_cannot_be_served_is_rejected_without_its_key() {
 }
 
 #[test]
+fn a_pods_certificate_has_to_name_its_service_and_not_the_routes_host() {
+    let files = files(&read(route("a/w", 0, json!({"tls": {"termination": "reencrypt"}}))).unwrap());
+    let section = |start: &str| files[haproxy::CONFIG].split("\n\n").find(|it| it.starts_with(start)).unwrap();
+    assert!(section("defaults http ").contains("\n.if version_atleast(3.3)\n  default-server no-sni-auto\n.endif"));
+    assert!(files[haproxy::CONFIG].ends_with(" verifyhost web.a.svc\n"));
+}
+
+#[test]
 fn an_ingress_becomes_a_route_for_each_path_that_can_be_one() {
     let path = |at: &str, kind: &str, service: &str| json!({"path": at, "pathType": kind, "backend": {"service": {"name": service, "port": {"number": 80}}}});
     let paths = [path("/", "Prefix", "web"), path("/a", "Exact", "web"), path("/b", "Prefix", "gone")];
