@@ -119,6 +119,13 @@ fn a_pods_certificate_has_to_name_its_service_and_not_the_routes_host() {
 }
 
 #[test]
+fn no_version_of_haproxy_offers_http_2() {
+    let files = files(&read(route("a/w", 0, json!({"tls": {"termination": "edge"}}))).unwrap());
+    let bind = files[haproxy::CONFIG].lines().find(|line| line.contains(" crt-list ")).unwrap();
+    assert!(bind.contains(" alpn http/1.1 "), "{bind}");
+}
+
+#[test]
 fn an_ingress_becomes_a_route_for_each_path_that_can_be_one() {
     let path = |at: &str, kind: &str, service: &str| json!({"path": at, "pathType": kind, "backend": {"service": {"name": service, "port": {"number": 80}}}});
     let paths = [path("/", "Prefix", "web"), path("/a", "Exact", "web"), path("/b", "Prefix", "gone")];
