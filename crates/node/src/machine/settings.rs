@@ -74,7 +74,7 @@ fn pod_network(Machine { slot, addressing, .. }: &Machine) -> Value {
 
 /// In version 2 of the format, which containerd 1.6 and 2 both read.
 fn containerd(Description { machine, sandbox_image, .. }: &Description, disk: Disk) -> String {
-    let (without_cgroups, snapshotter) = (machine.cgroup.is_none(), disk.snapshotter());
+    let (without_cgroups, snapshotter, unpacking) = (machine.cgroup.is_none(), disk.snapshotter(), unpacking(disk));
     format!(
         r#"version = 2
 
@@ -95,7 +95,23 @@ containerd.snapshotter = "{snapshotter}"
 runtime_type = "io.containerd.runc.v2"
 base_runtime_spec = "{BASE_SPEC}"
 options.BinaryName = "{RUNTIME}"
-"#
+{unpacking}"#
+    )
+}
+
+/// containerd 2 imports and pulls through its transfer service, which unpacks only into overlays unless it is told.
+fn unpacking(disk: Disk) -> String {
+    if disk.takes_overlays {
+        return String::new();
+    }
+    format!(
+        r#"
+[[plugins."io.containerd.transfer.v1.local".unpack_config]]
+platform = "linux"
+snapshotter = "{}"
+differ = "walking"
+"#,
+        disk.snapshotter()
     )
 }
 
@@ -208,4 +224,16 @@ pub(super) fn balancer_firewall(addressing: &Addressing, spared: Option<std::net
             }}
         }}\n"
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_overlays_images_are_unpacked_by_copying() {
+        let section = |takes_overlays| unpacking(Disk { takes_overlays, can_be_measured: true });
+        assert_eq!(section(true), "");
+        assert!(section(false).contains("unpack_config]]\nplatform = \"linux\"\nsnapshotter = \"native\"\n"));
+    }
 }
