@@ -49,6 +49,8 @@ impl Error {
         match error {
             Oci::ServerError { code: 404, .. } => Self::NotFound,
             Oci::ServerError { code: 401 | 403, .. } | Oci::UnauthorizedError { .. } => Self::Denied,
+            // From the token service. It holds that reply's body, and not its status.
+            Oci::AuthenticationFailure(_) => Self::Denied,
             Oci::ServerError { code: code @ (408 | 429 | 500 | 502..=504), .. } => Self::Busy(code),
             Oci::DigestError(cause) => Self::from_cause(&cause),
             Oci::ServerError { code, .. } => Self::BadAnswer(format!("it answered with status {code}")),
@@ -91,4 +93,15 @@ fn causes<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (
 
 pub(super) fn root_cause<'a>(error: &'a (dyn StdError + 'static)) -> &'a (dyn StdError + 'static) {
     causes(error).last().unwrap_or(error)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_login_is_a_denial() {
+        let refusal = OciDistributionError::AuthenticationFailure("the body".into());
+        assert!(matches!(Error::from_registry(refusal), Error::Denied));
+    }
 }
