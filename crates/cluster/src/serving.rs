@@ -13,8 +13,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::extract::ConnectInfo;
 use futures::{Stream, StreamExt};
 use garboard_pki::{Authority, Key, Subject};
+use http::Request;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
@@ -41,6 +48,8 @@ const RENEWAL_CHECK: Duration = Duration::from_secs(3600);
 const HANDSHAKE: Duration = Duration::from_secs(10);
 /// Each takes a descriptor, and strangers decide how many there are.
 const MOST_HANDSHAKES: usize = 512;
+/// The API server names each of a caller's groups in a header of its own, and hyper takes 100 unless told otherwise.
+const MOST_HEADERS: usize = 2000;
 const RETRY: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
 
 /// One replica's HTTPS server.
@@ -103,7 +112,7 @@ impl Server {
             drop(config.wait_for(Option::is_some).await);
             let listener = Listener { socket: bind(address)?, config, handshakes: JoinSet::new() };
             self.is_listening.send_replace(true);
-            axum::serve(listener, router.into_make_service_with_connect_info::<Peer>()).await
+            listener.serve(router).await
         };
         tokio::select! {
             served = serve => served.map_err(|error| RunError::Serve(address, error)),
@@ -192,14 +201,28 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 struct Listener {
     socket: TcpListener,
     config: Receiver<Option<Arc<ServerConfig>>>,
-    handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
+    handshakes: JoinSet<Option<TlsStream<TcpStream>>>,
 }
 
-impl axum::serve::Listener for Listener {
-    type Io = TlsStream<TcpStream>;
-    type Addr = SocketAddr;
+impl Listener {
+    /// Serves for ever. `axum::serve` cannot be told to take more headers.
+    async fn serve(mut self, router: Router) -> io::Result<()> {
+        // Builds the routes now, and not for each request.
+        let router: Router = router.with_state(());
+        loop {
+            let stream = self.accept().await;
+            let (peer, routes) = (Peer::of(&stream), TowerToHyperService::new(router.clone()));
+            let service = service_fn(move |mut request: Request<Incoming>| {
+                request.extensions_mut().insert(ConnectInfo(peer.clone()));
+                routes.call(request)
+            });
+            tokio::spawn(
+                http1::Builder::new().max_headers(MOST_HEADERS).serve_connection(TokioIo::new(stream), service),
+            );
+        }
+    }
 
-    async fn accept(&mut self) -> (Self::Io, Self::Addr) {
+    async fn accept(&mut self) -> TlsStream<TcpStream> {
         loop {
             tokio::select! {
                 Some(shaken) = self.handshakes.join_next() => {
@@ -209,21 +232,17 @@ impl axum::serve::Listener for Listener {
                 }
                 accepted = self.socket.accept(), if self.handshakes.len() < MOST_HANDSHAKES => {
                     let config = self.config.borrow().clone();
-                    let (Ok((stream, peer)), Some(config)) = (accepted, config) else {
+                    let (Ok((stream, _)), Some(config)) = (accepted, config) else {
                         // Out of descriptors, most likely.
                         sleep(Duration::from_millis(100)).await;
                         continue;
                     };
                     self.handshakes.spawn(async move {
                         stream.set_nodelay(true).ok()?;
-                        Some((timeout(HANDSHAKE, TlsAcceptor::from(config).accept(stream)).await.ok()?.ok()?, peer))
+                        timeout(HANDSHAKE, TlsAcceptor::from(config).accept(stream)).await.ok()?.ok()
                     });
                 }
             }
         }
-    }
-
-    fn local_addr(&self) -> io::Result<Self::Addr> {
-        self.socket.local_addr()
     }
 }

@@ -6,8 +6,6 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use axum::extract::connect_info::Connected;
-use axum::serve::IncomingStream;
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
@@ -15,8 +13,8 @@ use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{DigitallySignedStruct, DistinguishedName, Error, RootCertStore, SignatureScheme};
-
-use super::Listener;
+use tokio::net::TcpStream;
+use tokio_rustls::server::TlsStream;
 
 /// The certificates that a caller presented, if any. They count for nothing until a [`ClientTrust`] admits them.
 #[derive(Clone, Debug)]
@@ -26,9 +24,9 @@ pub struct Peer {
     admitted: Arc<Mutex<Option<(u64, u64)>>>,
 }
 
-impl Connected<IncomingStream<'_, Listener>> for Peer {
-    fn connect_info(stream: IncomingStream<'_, Listener>) -> Self {
-        Self { chain: stream.io().get_ref().1.peer_certificates().unwrap_or_default().into(), admitted: Arc::default() }
+impl Peer {
+    pub(super) fn of(stream: &TlsStream<TcpStream>) -> Self {
+        Self { chain: stream.get_ref().1.peer_certificates().unwrap_or_default().into(), admitted: Arc::default() }
     }
 }
 

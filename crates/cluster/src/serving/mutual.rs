@@ -14,9 +14,9 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::{ClientTrust, Listener, Peer};
+use super::{ClientTrust, Listener};
 
-/// Serves `router` under a certificate and key in PEM. Handlers get a [`Peer`] as `ConnectInfo`.
+/// Serves `router` under a certificate and key in PEM. Handlers get a [`Peer`](super::Peer) as `ConnectInfo`.
 ///
 /// The handshake fails for a caller whom none of the authorities of `callers` vouches for.
 pub async fn serve_mutual(
@@ -47,5 +47,5 @@ async fn serve(
         .and_then(|config| config.with_client_cert_verifier(callers).with_single_cert(chain, key))
         .map_err(io::Error::other)?;
     let listener = Listener { socket, config: watch::channel(Some(Arc::new(config))).1, handshakes: JoinSet::new() };
-    axum::serve(listener, router.into_make_service_with_connect_info::<Peer>()).await
+    listener.serve(router).await
 }

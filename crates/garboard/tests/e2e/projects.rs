@@ -235,3 +235,11 @@ fn project_requests_stay_switched_off() {
     refused.fails(1, "You may not request a new project via this API.");
     posted.fails(1, "(Forbidden)");
 }
+
+#[test]
+fn somebody_in_many_groups_is_served() {
+    let cluster = shared();
+    let mut joiner = Person::named(&cluster, "joiner");
+    joiner.impersonation.extend((0..200).map(|index| format!("--as-group=team-{index}")));
+    joiner.oc("get projects").ok();
+}
