@@ -17,7 +17,7 @@ use garboard_policy::project::form::Form;
 use garboard_policy::project::view::{Event, Shown, Sight};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{WatchEvent, WatchParams};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::catalog::{Catalog, Question};
@@ -50,7 +50,12 @@ pub(super) async fn start(
     catalog.synced().await;
     let version = options.resource_version.clone();
     let is_from_scratch = options.send_initial_events || matches!(version.as_str(), "" | "0");
-    let shown = if is_from_scratch { Shown::default() } else { catalog.recall(&question, &version).await? };
+    let shown = if is_from_scratch { Ok(Shown::default()) } else { catalog.recall(&question, &version).await };
+    let shown = match shown {
+        // Clients list again when an event says so. If the request itself is refused, some repeat it for ever.
+        Err(failure) if failure.0.code() == 410 => return Ok(respond(format!("{}\n", error_event(failure)).into())),
+        other => other?,
+    };
     let (access, namespaces) = (catalog.rbac.subscribe(), stream::empty().boxed());
     let (hidden, pending) = Default::default();
     let mut watch = Watch { catalog, question, namespaces, access, shown, hidden, pending, version };
@@ -66,13 +71,20 @@ pub(super) async fn start(
         let mut watch = watch?;
         Some(match watch.next().await {
             Ok((type_, project)) => (json!({ "type": type_, "object": form.one(&project) }), Some(watch)),
-            Err(Failure(refusal)) => (json!({ "type": "ERROR", "object": refusal.0 }), None),
+            Err(failure) => (error_event(failure), None),
         })
     });
     let seconds = options.timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_TIMEOUT_SECONDS);
     let lines = events.map(|event| Ok::<_, Infallible>(format!("{event}\n")));
-    let body = Body::from_stream(lines.take_until(sleep(Duration::from_secs(seconds.into()))));
-    Ok(([(CONTENT_TYPE, "application/json")], body).into_response())
+    Ok(respond(Body::from_stream(lines.take_until(sleep(Duration::from_secs(seconds.into()))))))
+}
+
+fn respond(events: Body) -> Response {
+    ([(CONTENT_TYPE, "application/json")], events).into_response()
+}
+
+fn error_event(Failure(refusal): Failure) -> Value {
+    json!({ "type": "ERROR", "object": refusal.0 })
 }
 
 impl Watch {
