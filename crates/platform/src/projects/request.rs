@@ -21,7 +21,7 @@ pub(super) struct Options {
     pub resource_version: String,
     pub timeout_seconds: Option<u32>,
     pub include_object: String,
-    pub send_initial_events: bool,
+    send_initial_events: Option<String>,
     dry_run: Option<String>,
     watch: Option<String>,
 }
@@ -41,8 +41,17 @@ impl Options {
     }
 
     pub(super) fn is_watch(&self) -> bool {
-        self.watch.as_ref().is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
+        self.watch.as_deref().is_some_and(is_true)
     }
+
+    /// Nothing if the caller has not said, which is not the same as no.
+    pub(super) fn wants_initial_events(&self) -> Option<bool> {
+        self.send_initial_events.as_deref().map(is_true)
+    }
+}
+
+fn is_true(value: &str) -> bool {
+    value != "0" && !value.eq_ignore_ascii_case("false")
 }
 
 /// The body, which is null if there is none.
@@ -65,4 +74,18 @@ pub(super) async fn read_body(media_type: &str, body: Body) -> Result<Value, Ref
 
 pub(super) fn unsupported(media_type: &str) -> Refusal {
     Refusal::new(415, "UnsupportedMediaType", format!("a body of type {media_type:?} is not understood here"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_switch_is_on_unless_it_is_false_or_zero() {
+        let read = |query: &str| Options::read(&format!("/?watch=1{query}").parse().unwrap()).unwrap();
+        let said =
+            ["True", "1", "False", "0"].map(|it| read(&format!("&sendInitialEvents={it}")).wants_initial_events());
+        assert_eq!(said, [true, true, false, false].map(Some));
+        assert_eq!(read("").wants_initial_events(), None);
+    }
 }

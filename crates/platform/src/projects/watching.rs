@@ -49,7 +49,8 @@ pub(super) async fn start(
 ) -> Outcome<Response> {
     catalog.synced().await;
     let version = options.resource_version.clone();
-    let is_from_scratch = options.send_initial_events || matches!(version.as_str(), "" | "0");
+    let wants_initial_events = options.wants_initial_events();
+    let is_from_scratch = wants_initial_events == Some(true) || matches!(version.as_str(), "" | "0");
     let shown = if is_from_scratch { Ok(Shown::default()) } else { catalog.recall(&question, &version).await };
     let shown = match shown {
         // Clients list again when an event says so. If the request itself is refused, some repeat it for ever.
@@ -60,7 +61,10 @@ pub(super) async fn start(
     let (hidden, pending) = Default::default();
     let mut watch = Watch { catalog, question, namespaces, access, shown, hidden, pending, version };
     let listed_at = watch.catch_up().await?;
-    if options.send_initial_events {
+    if is_from_scratch && wants_initial_events == Some(false) {
+        watch.pending.clear();
+    }
+    if wants_initial_events == Some(true) {
         let mut end = Project::default();
         end.metadata.resource_version = Some(listed_at);
         end.metadata.annotations = Some([("k8s.io/initial-events-end".into(), "true".into())].into());

@@ -61,6 +61,7 @@ fn a_watch_tells_what_happened_since_the_list_and_times_out() {
     };
     assert_eq!(events(&format!("resourceVersion={}", version.as_str().unwrap())), ["DELETED taken", "ADDED given"]);
     assert_eq!(events("sendInitialEvents=true"), ["ADDED given", "ADDED kept", "BOOKMARK "]);
+    assert_eq!(events("sendInitialEvents=false"), [""; 0]);
 }
 
 #[test]
