@@ -1,7 +1,8 @@
 //! Answers, and failures as Status objects.
 
 use axum::Json;
-use axum::http::StatusCode;
+use axum::http::header::RETRY_AFTER;
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use garboard_cluster::ApiError;
 use garboard_policy::project::Refusal;
@@ -26,6 +27,11 @@ impl From<kube::Error> for Failure {
             ApiError::Refused(status) if status.code != 401 => {
                 let mut refusal = Refusal::new(status.code, &status.reason, &status.message);
                 refusal.0.details = serde_json::from_value(json!(status.details)).unwrap_or_default();
+                // Flow control refuses in plain text, and names the pause in a header that does not reach here.
+                if status.code == 429 {
+                    refusal.0.reason = Some("TooManyRequests".into());
+                    refusal.0.details.get_or_insert_default().retry_after_seconds.get_or_insert(1);
+                }
                 Self(refusal)
             }
             error => Self(Refusal::new(503, "ServiceUnavailable", error.to_string())),
@@ -36,7 +42,13 @@ impl From<kube::Error> for Failure {
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let code = StatusCode::from_u16(self.0.code()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        (code, Json(self.0.0)).into_response()
+        let pause = self.0.0.details.as_ref().and_then(|details| details.retry_after_seconds);
+        let mut response = (code, Json(self.0.0)).into_response();
+        // Clients try again by this header alone.
+        if let Some(seconds) = pause {
+            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(seconds));
+        }
+        response
     }
 }
 
@@ -50,4 +62,19 @@ pub(super) fn created(body: Value) -> Response {
 
 pub(super) fn success() -> Response {
     ok(json!({ "apiVersion": "v1", "kind": "Status", "metadata": {}, "status": "Success" }))
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::core::Status;
+
+    use super::*;
+
+    #[test]
+    fn a_caller_is_told_to_try_again_when_the_api_server_is_busy() {
+        let passed_on =
+            |code| Failure::from(kube::Error::Api(Status::failure("no", "").with_code(code).boxed())).into_response();
+        assert_eq!(passed_on(429).headers()[RETRY_AFTER], "1");
+        assert!(!passed_on(403).headers().contains_key(RETRY_AFTER));
+    }
 }

@@ -36,9 +36,11 @@ impl Writer {
         let task = tokio::spawn(async move {
             let namespace = writer.create_namespace(&namespace).await?;
             if !writer.dry_run
-                && let Err(failure) = writer.admit(&namespace.name_any(), &binding).await
+                && let Err(mut failure) = writer.admit(&namespace.name_any(), &binding).await
             {
                 writer.abandon(&namespace).await;
+                // A client that tried again at once would find the name still taken.
+                failure.0.0.details.iter_mut().for_each(|details| details.retry_after_seconds = None);
                 return Err(failure);
             }
             Ok(namespace.into())
