@@ -1,12 +1,18 @@
 //! The admission protocol: what the API server sends, and what it gets back.
 
+use std::collections::BTreeMap;
+
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use garboard_policy::rbac::User;
+use garboard_policy::rbac::{Action, User};
+use k8s_openapi::api::authorization::v1::SubjectAccessReviewSpec;
+use kube::Client;
 use serde::Deserialize;
 use serde_json::{Value, json};
+
+use crate::{ApiError, rbac};
 
 /// How a review ended. A reply carries it as an extension.
 #[derive(Clone, Copy)]
@@ -57,7 +63,24 @@ pub struct Resource {
 #[serde(default)]
 pub struct UserInfo {
     username: String,
+    uid: Option<String>,
     groups: Vec<String>,
+    /// Go writes a list that was never made as null.
+    extra: BTreeMap<String, Option<Vec<String>>>,
+}
+
+impl UserInfo {
+    /// A cloud's authorizer knows its users by the UID and the extras, and not by name.
+    fn as_subject(&self) -> SubjectAccessReviewSpec {
+        let extra = self.extra.iter().map(|(key, values)| (key.clone(), values.clone().unwrap_or_default()));
+        SubjectAccessReviewSpec {
+            user: Some(self.username.clone()),
+            uid: self.uid.clone(),
+            groups: Some(self.groups.clone()),
+            extra: Some(extra.collect()),
+            ..Default::default()
+        }
+    }
 }
 
 /// A webhook's decision.
@@ -80,6 +103,11 @@ impl Request {
     /// Who asks.
     pub fn user(&self) -> User {
         User { name: self.user_info.username.clone(), groups: self.user_info.groups.clone() }
+    }
+
+    /// Whether the API server's authorizers let whoever asks do `action` to `name`, in the request's namespace.
+    pub async fn user_may(&self, client: &Client, action: Action, name: &str) -> Result<bool, ApiError> {
+        rbac::ask_about(client, self.user_info.as_subject(), action, &self.namespace, name).await
     }
 
     /// The AdmissionReview that answers this request.
@@ -115,5 +143,17 @@ impl Request {
             &self.name
         };
         format!("{resource}{}{group} {name:?}", if group.is_empty() { "" } else { "." })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn authorizers_are_told_all_that_is_known_of_who_asks() {
+        let given = json!({ "username": "ann", "uid": "7", "groups": ["a"], "extra": { "oid": ["1"], "none": null } });
+        let told = json!({ "user": "ann", "uid": "7", "groups": ["a"], "extra": { "oid": ["1"], "none": [] } });
+        assert_eq!(json!(serde_json::from_value::<UserInfo>(given).unwrap().as_subject()), told);
     }
 }

@@ -45,15 +45,27 @@ pub async fn follow(cache: &Cache<Rbac>, client: &Client, action: Action) {
 
 /// Asks the API server, which has the last word: it may know of a newer grant, or have other authorizers than RBAC.
 pub async fn ask(client: &Client, user: &User, action: Action, namespace: &str, name: &str) -> Result<bool, ApiError> {
+    let who = SubjectAccessReviewSpec {
+        user: Some(user.name.clone()),
+        groups: Some(user.groups.clone()),
+        ..Default::default()
+    };
+    ask_about(client, who, action, namespace, name).await
+}
+
+/// The same, for somebody of whom more is known than a name and groups.
+pub(crate) async fn ask_about(
+    client: &Client,
+    who: SubjectAccessReviewSpec,
+    action: Action,
+    namespace: &str,
+    name: &str,
+) -> Result<bool, ApiError> {
     let Action { verb, group, resource } = action;
     let [verb, group, resource, namespace, name] =
         [verb, group, resource, namespace, name].map(|text| Some(text.to_owned()));
-    let spec = SubjectAccessReviewSpec {
-        user: Some(user.name.clone()),
-        groups: Some(user.groups.clone()),
-        resource_attributes: Some(ResourceAttributes { verb, group, resource, namespace, name, ..Default::default() }),
-        ..Default::default()
-    };
+    let attributes = ResourceAttributes { verb, group, resource, namespace, name, ..Default::default() };
+    let spec = SubjectAccessReviewSpec { resource_attributes: Some(attributes), ..who };
     let review = SubjectAccessReview { spec, ..Default::default() };
     let review = Api::<SubjectAccessReview>::all(client.clone()).create(&PostParams::default(), &review).await?;
     Ok(review.status.is_some_and(|status| status.allowed))

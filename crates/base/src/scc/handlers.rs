@@ -73,13 +73,18 @@ impl Admission {
         };
         // The cache may be a moment behind a new grant, so the API server is asked before anything is refused.
         let doubts = refusal.unusable_admitters.iter().flat_map(|name| [(service_account, name), (requester, name)]);
-        let confirmed: Vec<_> = doubts.map(|(user, name)| self.confirm(user, &request.namespace, name)).collect();
+        let confirmed: Vec<_> = doubts.map(|(user, name)| self.confirm(request, user, name)).collect();
         join_all(confirmed).await.into_iter().flatten().for_each(|(user, name)| permissions.grant(user, name));
         ask(&permissions).unwrap_or_else(|refusal| Answer::Refuse(refusal.to_string()))
     }
 
-    async fn confirm<'a>(&self, user: &'a User, namespace: &str, scc: &'a str) -> Option<(&'a User, &'a str)> {
-        rbac::ask(&self.client, user, Action::USE_SCC, namespace, scc).await.ok()?.then_some((user, scc))
+    async fn confirm<'a>(&self, request: &Request, user: &'a User, scc: &'a str) -> Option<(&'a User, &'a str)> {
+        let may_use = if *user == request.user() {
+            request.user_may(&self.client, Action::USE_SCC, scc).await
+        } else {
+            rbac::ask(&self.client, user, Action::USE_SCC, &request.namespace, scc).await
+        };
+        may_use.ok()?.then_some((user, scc))
     }
 
     async fn await_standard_sccs(&self) {

@@ -59,6 +59,7 @@ impl Access {
             [verb, group, resource, name, name].map(|text| Some(text.into()));
         let spec = SubjectAccessReviewSpec {
             user: Some(self.caller.user.name.clone()),
+            uid: self.caller.uid.clone(),
             groups: Some(groups),
             extra: Some(self.caller.extra.clone()),
             resource_attributes: Some(ResourceAttributes {

@@ -18,6 +18,7 @@ const CONFIG_MAP: &str = "extension-apiserver-authentication";
 #[derive(Clone, Debug)]
 pub(super) struct Caller {
     pub user: User,
+    pub uid: Option<String>,
     pub extra: BTreeMap<String, Vec<String>>,
 }
 
@@ -28,6 +29,7 @@ pub(super) struct FrontProxy(Sender<Option<Arc<Settings>>>);
 struct Settings {
     trust: ClientTrust,
     user_headers: Vec<String>,
+    uid_headers: Vec<String>,
     group_headers: Vec<String>,
     extra_prefixes: Vec<String>,
 }
@@ -72,12 +74,13 @@ impl FrontProxy {
             texts.filter(|text| !text.is_empty()).map(String::from).collect()
         };
         let name = settings.user_headers.iter().flat_map(|header| values(header)).next()?;
+        let uid = settings.uid_headers.iter().flat_map(|header| values(header)).next();
         let groups = settings.group_headers.iter().flat_map(|header| values(header)).collect();
         let extra = headers.keys().filter_map(|header| {
             let key = settings.extra_prefixes.iter().find_map(|prefix| header.as_str().strip_prefix(prefix))?;
             Some((percent_decode_str(key).decode_utf8_lossy().into_owned(), values(header.as_str())))
         });
-        Some(Caller { user: User { name, groups }, extra: extra.collect() })
+        Some(Caller { user: User { name, groups }, uid, extra: extra.collect() })
     }
 }
 
@@ -91,6 +94,7 @@ impl Settings {
         Some(Self {
             trust: ClientTrust::new(data.get("requestheader-client-ca-file")?, list("allowed-names")?)?,
             user_headers: list("username-headers")?,
+            uid_headers: list("uid-headers")?,
             group_headers: list("group-headers")?,
             extra_prefixes: list("extra-headers-prefix")?.iter().map(|prefix| prefix.to_lowercase()).collect(),
         })

@@ -10,7 +10,7 @@ use base64::engine::general_purpose::STANDARD;
 use futures::StreamExt;
 use garboard_api::config::Ingress;
 use garboard_cluster::admission::{Answer, Request, Review, is_password};
-use garboard_cluster::{ApiError, Client, Server, rbac};
+use garboard_cluster::{ApiError, Client, Server};
 use garboard_policy::rbac::Action;
 use garboard_routes::admission::{need, with_host};
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
@@ -39,7 +39,7 @@ async fn decide(client: &Client, request: &Request) -> Result<Answer, ApiError> 
         let mut is_allowed = false;
         for &verb in need.verbs {
             let action = Action { verb, group: "route.openshift.io", resource: "routes/custom-host" };
-            is_allowed = is_allowed || rbac::ask(client, &request.user(), action, namespace, "").await?;
+            is_allowed = is_allowed || request.user_may(client, action, "").await?;
         }
         if !is_allowed {
             return Ok(Answer::Invalid(format!("Route.route.openshift.io {name:?} is invalid: {}", need.refusal)));
