@@ -61,12 +61,26 @@ pub(crate) async fn ask_about(
     namespace: &str,
     name: &str,
 ) -> Result<bool, ApiError> {
-    let Action { verb, group, resource } = action;
-    let [verb, group, resource, namespace, name] =
-        [verb, group, resource, namespace, name].map(|text| Some(text.to_owned()));
-    let attributes = ResourceAttributes { verb, group, resource, namespace, name, ..Default::default() };
-    let spec = SubjectAccessReviewSpec { resource_attributes: Some(attributes), ..who };
+    let spec = SubjectAccessReviewSpec { resource_attributes: Some(attributes(action, namespace, name)), ..who };
     let review = SubjectAccessReview { spec, ..Default::default() };
     let review = Api::<SubjectAccessReview>::all(client.clone()).create(&PostParams::default(), &review).await?;
     Ok(review.status.is_some_and(|status| status.allowed))
+}
+
+fn attributes(Action { verb, group, resource }: Action, namespace: &str, name: &str) -> ResourceAttributes {
+    let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+    let [verb, group, resource, subresource, namespace, name] =
+        [verb, group, resource, subresource, namespace, name].map(|text| Some(text.to_owned()));
+    ResourceAttributes { verb, group, resource, subresource, namespace, name, ..Default::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subresource_is_asked_about_as_one() {
+        let asked = attributes(Action { verb: "create", group: "", resource: "routes/custom-host" }, "one", "");
+        assert_eq!((asked.resource.as_deref(), asked.subresource.as_deref()), (Some("routes"), Some("custom-host")));
+    }
 }
