@@ -8,6 +8,10 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use serde_json::json;
 
+/// kube sends no keepalives, so nothing else ends the wait for a server whose machine has died. A quiet watch lasts
+/// less than 295 s.
+const LONGEST_SILENCE: Duration = Duration::from_secs(300);
+
 /// A kubeconfig cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use {}: {cause}", path.display())]
@@ -42,6 +46,8 @@ async fn connect_by(kubeconfig: Kubeconfig, context: Option<String>, origin: &Pa
         config.proxy_url = None;
     }
     config.connect_timeout = Some(Duration::from_secs(5));
+    config.read_timeout = Some(LONGEST_SILENCE);
+    config.reset_reader_on_write = true;
     // Callers retry, and report meanwhile what they are waiting for.
     config.default_retry = false;
     config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("garboard/", env!("CARGO_PKG_VERSION")))));
