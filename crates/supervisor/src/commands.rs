@@ -139,6 +139,8 @@ impl Layout {
             .with("name", "garboard")
             .with("data-dir", self.folder.etcd())
             .with("logger", "zap")
+            // History counts too, so one busy controller can fill the default 2 GiB, and etcd then stays read-only.
+            .with("quota-backend-bytes", (8u64 << 30).to_string())
             .with("listen-client-urls", &clients)
             .with("advertise-client-urls", &clients)
             .with("listen-peer-urls", &peers)
