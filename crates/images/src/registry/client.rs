@@ -79,7 +79,7 @@ impl Client {
         let (image, auth) = (&reference(repository, version), &auth(credentials));
         let pull =
             |session: oci_client::Client| async move { session.pull_manifest_raw(image, auth, &MEDIA_TYPES).await };
-        let (bytes, digest) = self.ask(repository, credentials, pull).await?;
+        let (bytes, digest) = self.read(repository, image, credentials, pull).await?;
         let unknown = || Error::BadAnswer("it sent neither an OCI manifest nor one of Docker's schema 2".into());
         let media_type = manifest::media_type(&bytes).ok_or_else(unknown)?;
         // The registry may have named the same bytes by another algorithm.
@@ -102,7 +102,7 @@ impl Client {
             session.store_auth_if_needed(image.resolve_registry(), auth).await;
             session.pull_blob_stream(image, digest.to_string().as_str()).await
         };
-        let blob = self.ask(repository, credentials, pull).await?;
+        let blob = self.read(repository, image, credentials, pull).await?;
         Ok(Blob { length: blob.content_length, chunks: blob.stream.map_err(|error| Error::from_cause(&error)).boxed() })
     }
 
@@ -126,6 +126,31 @@ impl Client {
             session.push_manifest_raw(image, manifest.clone(), HeaderValue::from_static(media_type)).await
         };
         self.ask(repository, credentials, push).await.map(drop)
+    }
+
+    /// Answers a challenge with a new token, once. `oci-client` would go on offering a refused one until it expired,
+    /// and hides why it could get none.
+    async fn read<T, F: Future<Output = Result<T, OciDistributionError>>>(
+        &self,
+        repository: &Repository,
+        image: &Reference,
+        credentials: Option<&Credentials>,
+        request: impl Fn(oci_client::Client) -> F,
+    ) -> Result<T, Error> {
+        let (request, auth) = (&request, &auth(credentials));
+        let renewing = |session: oci_client::Client| async move {
+            let outcome = request(session.clone()).await;
+            let is_challenged = matches!(outcome, Err(OciDistributionError::UnauthorizedError { .. }));
+            if !is_challenged {
+                return outcome;
+            }
+            match session.auth(image, auth, RegistryOperation::Pull).await {
+                Ok(Some(_)) => request(session).await,
+                Ok(None) => outcome,
+                Err(error) => Err(error),
+            }
+        };
+        self.ask(repository, credentials, renewing).await
     }
 
     async fn ask<T, F: Future<Output = Result<T, OciDistributionError>>>(
@@ -211,7 +236,43 @@ fn auth(credentials: Option<&Credentials>) -> RegistryAuth {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use axum::Router;
+    use axum::http::{HeaderMap, StatusCode, Uri};
+    use axum::response::IntoResponse;
+
     use super::*;
+
+    /// In a registry that numbers its tokens from 0, and accepts only the one with the number `accepted`.
+    async fn repository_accepting(accepted: usize) -> Repository {
+        #[expect(deprecated, reason = "the same provider as the binary's")]
+        drop(rustls::crypto::ring::default_provider().install_default());
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (address, issued) = (listener.local_addr().unwrap(), Arc::new(AtomicUsize::new(0)));
+        let answer = move |uri: Uri, headers: HeaderMap| {
+            let given = headers.get("authorization").and_then(|value| value.to_str().ok());
+            std::future::ready(if uri.path() == "/token" {
+                format!(r#"{{"token": "{}"}}"#, issued.fetch_add(1, Ordering::Relaxed)).into_response()
+            } else if given == Some(format!("Bearer {accepted}").as_str()) {
+                r#"{"config": {}}"#.into_response()
+            } else {
+                let challenge = format!(r#"Bearer realm="http://{address}/token""#);
+                (StatusCode::UNAUTHORIZED, [("www-authenticate", challenge)]).into_response()
+            })
+        };
+        let router = Router::new().fallback(answer);
+        tokio::spawn(async { axum::serve(listener, router).await });
+        format!("{address}/app").parse().unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_refused_token_is_replaced_once() {
+        let (client, tag) = (Client::new(Trust::default()), "1".parse::<Version>().unwrap());
+        client.manifest(&repository_accepting(1).await, &tag, None).await.unwrap();
+        let outcome = client.manifest(&repository_accepting(2).await, &tag, None).await;
+        assert!(matches!(outcome, Err(Error::Denied)), "{outcome:?}");
+    }
 
     #[test]
     fn plain_http_is_for_loopback_alone() {
