@@ -8,6 +8,7 @@ use garboard_host::namespace::Network;
 use garboard_host::netlink::Netlink;
 use garboard_machines::addressing::Addressing;
 use garboard_node::machine::{BRIDGE, Service};
+use ipnet::IpNet;
 use tokio::net::{TcpListener, TcpSocket, UdpSocket};
 use tokio::sync::watch;
 
@@ -29,7 +30,8 @@ impl Hub {
         netlink.raise("lo").await?;
         netlink.add_bridge(BRIDGE).await?;
         netlink.configure(BRIDGE, addressing.hub(), addressing.machines).await?;
-        netlink.configure(BRIDGE, addressing.router(), addressing.machines).await?;
+        let router = IpNet::new(addressing.router().into(), addressing.machines.prefix_len());
+        netlink.add_address(BRIDGE, router.map_err(io::Error::other)?).await?;
         for slot in 0..addressing.slots() {
             netlink.route(addressing.pods_of(slot), addressing.node(slot)).await?;
         }
