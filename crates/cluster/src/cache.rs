@@ -11,10 +11,8 @@ use serde::de::DeserializeOwned;
 use tokio::sync::broadcast::error::{RecvError, TryRecvError};
 use tokio::sync::{broadcast, watch};
 
-use crate::watch::{Config, Event, follow};
+use crate::watch::{Config, Event, PAGE, follow};
 
-/// A page is held whole while it is read, and the allocator keeps that memory.
-const PAGE: u32 = 200;
 /// A subscriber that falls further behind than this is told that anything may have changed.
 const BACKLOG: usize = 1024;
 

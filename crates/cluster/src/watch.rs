@@ -13,6 +13,9 @@ use tokio::sync::watch::Receiver;
 
 use crate::Backoff;
 
+/// How many objects to list at a time. A page is held whole while it is read, and the allocator keeps that memory.
+pub const PAGE: u32 = 200;
+
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(3));
 
 /// The events of a watch, without end. After a gap that cannot be bridged it lists again, from `Init` to `InitDone`.

@@ -7,15 +7,12 @@ use futures::{Stream, StreamExt};
 use garboard_api::hypershift::{HostedCluster, NodePool};
 use garboard_cluster::Management;
 use garboard_cluster::cache::{Change, Key, changes};
-use garboard_cluster::watch::{self, Config, Event};
+use garboard_cluster::watch::{self, Config, Event, PAGE};
 use garboard_hosted::object::{Kind, OWNER};
 use kube::core::{ApiResource, DynamicObject, PartialObjectMeta};
 use kube::{Api, ResourceExt};
 
 use super::store::resource;
-
-/// A list is read a page at a time, and passed over.
-const PAGE: u32 = 200;
 
 pub(super) enum Stir {
     /// This HostedCluster, or a NodePool that names it.

@@ -5,12 +5,9 @@ use std::fmt::Debug;
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use garboard_cluster::watch::{Config, Event, follow};
+use garboard_cluster::watch::{Config, Event, PAGE, follow};
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
-
-/// A page is held whole while it is read, and the allocator keeps that memory.
-const PAGE: u32 = 200;
 
 /// The objects of one kind, each narrowed to a `T`. It must not be polled while a write to them is under way.
 pub(super) struct Mirror<K, T> {

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use garboard_cluster::cache::Cache;
+use garboard_cluster::watch::PAGE;
 use garboard_cluster::{Client, rbac};
 use garboard_policy::project::Project;
 use garboard_policy::project::view::{Shown, Sight};
@@ -17,7 +18,6 @@ use tokio::time::Instant;
 
 use super::reply::Outcome;
 
-const PAGE: u32 = 200;
 /// How many projects all [bookmarks](Bookmark) together may hold. Each bookmark counts as one more.
 const REMEMBERED: usize = 1024;
 
