@@ -4,6 +4,7 @@ use std::error::Error;
 use std::fmt;
 
 use kube::core::Status;
+use tokio::time::error::Elapsed;
 
 /// A request to the API server failed.
 #[derive(Debug)]
@@ -46,6 +47,12 @@ impl From<kube::Error> for ApiError {
             kube::Error::Api(status) => Self::Refused(status),
             other => Self::Unanswered(root_cause(&other)),
         }
+    }
+}
+
+impl From<Elapsed> for ApiError {
+    fn from(_: Elapsed) -> Self {
+        Self::Unanswered("timed out".into())
     }
 }
 

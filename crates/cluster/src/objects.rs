@@ -212,7 +212,7 @@ impl Objects {
         let request = http::Request::builder().method(method).uri(path).header(header, media_type);
         let request = request.body(body.map(Value::to_string).unwrap_or_default().into_bytes());
         let reply = tokio::time::timeout(TIMEOUT, self.client.request(request.map_err(kube::Error::HttpError)?)).await;
-        Ok(reply.map_err(|_| ApiError::Unanswered("timed out".into()))??)
+        Ok(reply??)
     }
 }
 

@@ -139,5 +139,5 @@ fn pause(failures: u32) -> Duration {
 }
 
 async fn ask<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-    Ok(timeout(REQUEST_TIMEOUT, request).await.map_err(|_| ApiError::Unanswered("timed out".into()))??)
+    Ok(timeout(REQUEST_TIMEOUT, request).await??)
 }

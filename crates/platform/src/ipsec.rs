@@ -67,7 +67,7 @@ impl<S: Stream<Item = ()> + Unpin> Controller<'_, S> {
             let mut pause = Duration::MAX;
             if let Some(version) = version {
                 let outcome = timeout(TIMEOUT, pass::run(self.client, fleet, &version)).await;
-                match outcome.unwrap_or_else(|_| Err(ApiError::Unanswered("timed out".into()))) {
+                match outcome.unwrap_or_else(|late| Err(ApiError::from(late))) {
                     Ok(outcome) if (outcome == Outcome::AtRest) == fleet.is_some() => return,
                     Ok(_) => (retry, last_warning) = (RETRY, String::new()),
                     Err(error) => {

@@ -97,5 +97,5 @@ fn decide(world: &World, renders: &mut Renders, drains: &Drains, release: Option
 }
 
 async fn ask<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-    Ok(timeout(REQUEST_TIMEOUT, request).await.map_err(|_| ApiError::Unanswered("timed out".into()))??)
+    Ok(timeout(REQUEST_TIMEOUT, request).await??)
 }

@@ -54,8 +54,8 @@ pub(crate) async fn run(client: &Client) {
             change.apply(&mut open);
         }
         for (key, request) in std::mem::take(&mut open) {
-            let silence = || ApiError::Unanswered("timed out".into()).into();
-            if let Err(error) = timeout(PATIENCE, answer(client, &request)).await.unwrap_or_else(|_| Err(silence())) {
+            let outcome = timeout(PATIENCE, answer(client, &request)).await;
+            if let Err(error) = outcome.unwrap_or_else(|late| Err(Error::Api(late.into()))) {
                 if !matches!(&error, Error::Api(error) if error.is_conflict()) {
                     tracing::warn!("cannot answer the certificate signing request {}: {error}", request.name_any());
                 }

@@ -82,7 +82,7 @@ pub(super) async fn follow(client: Client, name: &str, disk: Disk, host: impl Ho
 
 /// A connection that has silently died would otherwise hold the agent for minutes.
 async fn in_time<T>(request: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
-    tokio::time::timeout(REQUEST_PATIENCE, request).await.map_err(|_| ApiError::Unanswered("timed out".into()))?
+    tokio::time::timeout(REQUEST_PATIENCE, request).await?
 }
 
 struct Agent<'a, H> {

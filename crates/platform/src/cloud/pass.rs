@@ -77,7 +77,7 @@ impl<'a> Pass<'a> {
         let before = operator.status.take().unwrap_or_default();
 
         let synced = tokio::time::timeout(TIMEOUT, self.sync(status::has_deployed(&before))).await;
-        let synced = synced.unwrap_or_else(|_| Err(ApiError::Unanswered("timed out".into()).into()));
+        let synced = synced.unwrap_or_else(|late| Err(Error::Api(late.into())));
         *failing_since = synced.is_err().then(|| failing_since.unwrap_or_else(Instant::now));
         let outcome = match &synced {
             Ok(Ok(Applied { planned, live, nodes })) => Outcome::Applied { planned, live, nodes: *nodes },
