@@ -9,6 +9,7 @@ pub mod conditions;
 pub mod config;
 pub mod hypershift;
 pub mod machine_config;
+pub mod names;
 pub mod operator;
 pub mod quantity;
 pub mod quota;

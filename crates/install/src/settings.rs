@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use garboard_api::names::is_dns_name;
 use garboard_policy::enforcement::{Scope, is_namespace_name};
 use garboard_policy::namespace::EXEMPT_NAMES;
 use garboard_release::VERSION;
@@ -59,10 +60,6 @@ pub struct Wishes {
     pub enforce: Vec<String>,
     /// Further namespaces to leave alone.
     pub exempt: Vec<String>,
-}
-
-fn is_dns_name(name: &str) -> bool {
-    name.len() <= 253 && name.split('.').all(is_namespace_name)
 }
 
 impl Installation {

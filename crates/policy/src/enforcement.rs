@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use garboard_api::names::is_dns_label as is_namespace_name;
 use serde_json::{Value, json};
 
 /// The ConfigMap, in Garboard's namespace, that holds a [`Scope`] among an installation's settings.
@@ -24,12 +25,6 @@ pub struct Scope {
     pub enforced: BTreeSet<String>,
     /// Those that are neither enforced nor audited.
     pub exempt: BTreeSet<String>,
-}
-
-/// Whether a namespace could be called this.
-pub fn is_namespace_name(name: &str) -> bool {
-    let is_inner = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
-    (1..=63).contains(&name.len()) && name.bytes().all(is_inner) && !name.starts_with('-') && !name.ends_with('-')
 }
 
 impl Scope {

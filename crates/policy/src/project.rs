@@ -5,6 +5,7 @@ pub mod form;
 mod refusal;
 pub mod view;
 
+pub use garboard_api::names::is_dns_label;
 use k8s_openapi::api::core::v1::{Namespace, NamespaceSpec, NamespaceStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
@@ -90,14 +91,6 @@ pub fn twin_uid(uid: &str) -> String {
         _ => digit,
     };
     uid.chars().enumerate().map(swap).collect()
-}
-
-/// Whether a namespace could have this name.
-pub fn is_dns_label(name: &str) -> bool {
-    (1..=63).contains(&name.len())
-        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-        && !name.starts_with('-')
-        && !name.ends_with('-')
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! One Route, as far as it can be judged by itself.
 
+use garboard_api::names::is_dns_name;
 use garboard_api::route::{Route, RouteSpec, RouteTls};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
@@ -87,14 +88,6 @@ pub fn host_of(route: &Route, domain: &str) -> String {
         .map_or_else(|| format!("{}.{domain}", given(subdomain).map_or_else(generated, String::from)), String::from)
 }
 
-pub(crate) fn is_host(name: &str) -> bool {
-    let is_label = |label: &str| {
-        let is_inner = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
-        (1..=63).contains(&label.len()) && label.bytes().all(is_inner) && label.trim_matches('-') == label
-    };
-    name.len() <= 253 && name.split('.').all(is_label)
-}
-
 impl Entry {
     /// A copy under a host of its own, so that it can be tried beside its rivals.
     pub fn apart(&self, number: usize) -> Self {
@@ -107,7 +100,7 @@ impl Entry {
         if spec.wildcard_policy.as_deref() == Some("Subdomain") {
             return Err(Rejection::new("RouteNotAdmitted", "wildcard routes are not allowed"));
         }
-        if !is_host(&host) {
+        if !is_dns_name(&host) {
             let rule = "each part must be no more than 63 characters, of letters, digits and inner hyphens";
             return Err(Rejection::new("InvalidHost", format!("host name validation errors: {rule}")));
         }

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
+use garboard_api::names::is_dns_name;
+
 use crate::endpoints::Server;
-use crate::entry::{Insecure, Termination, is_host};
+use crate::entry::{Insecure, Termination};
 use crate::headers::word;
 use crate::{Entry, digest};
 
@@ -132,7 +134,7 @@ fn backend(entry: &Entry, name: &str, authority: Option<&str>, servers: &[Server
         if let Some(authority) = authority {
             line += &format!(" ssl verify required ca-file {authority}");
             // The service CA signs for every namespace.
-            let host = Some(format!("{service}.{}.svc", entry.key.0)).filter(|host| is_host(host));
+            let host = Some(format!("{service}.{}.svc", entry.key.0)).filter(|host| is_dns_name(host));
             line.extend(
                 entry
                     .destination_authority

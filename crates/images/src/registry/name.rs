@@ -4,6 +4,8 @@ use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 use std::str::FromStr;
 
+use garboard_api::names::is_path_component;
+
 /// The distribution specification's limit, and also that of a file name.
 const LONGEST_NAME: usize = 255;
 const LONGEST_TAG: usize = 128;
@@ -101,12 +103,6 @@ impl Repository {
     pub fn path(&self) -> &str {
         &self.path
     }
-}
-
-fn is_path_component(text: &str) -> bool {
-    let in_word = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
-    let is_separator = |between: &str| matches!(between, "." | "_" | "__") || between.bytes().all(|dash| dash == b'-');
-    text.starts_with(in_word) && text.ends_with(in_word) && text.split(in_word).all(is_separator)
 }
 
 impl FromStr for Repository {

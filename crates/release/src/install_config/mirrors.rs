@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use garboard_api::names::is_path_component;
 use serde::Deserialize;
 
 use super::dns::is_label;
@@ -65,10 +66,4 @@ fn is_repository(text: &str) -> bool {
     let (host, port) = registry.split_once(':').unwrap_or((registry, "443"));
     let is_port = !port.is_empty() && port.bytes().all(|digit| digit.is_ascii_digit());
     host.split('.').all(is_label) && is_port && parts.all(is_path_component)
-}
-
-fn is_path_component(text: &str) -> bool {
-    let in_word = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
-    let is_separator = |between: &str| matches!(between, "." | "_" | "__") || between.bytes().all(|dash| dash == b'-');
-    text.starts_with(in_word) && text.ends_with(in_word) && text.split(in_word).all(is_separator)
 }
