@@ -1,6 +1,7 @@
 //! Reading and changing a list of status conditions.
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::NodeStatus;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::config::{Condition, ConditionStatus};
@@ -13,6 +14,11 @@ pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Conditio
 /// Whether the condition of that type is present and True.
 pub fn is_true(conditions: &[Condition], type_: &str) -> bool {
     find(conditions, type_).is_some_and(|condition| condition.status == ConditionStatus::True)
+}
+
+/// Whether a Node's Ready condition is present and True.
+pub fn is_node_ready(status: &NodeStatus) -> bool {
+    status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True")
 }
 
 /// `now` as the API server stores it, in whole seconds, so that what was written equals what is read back.

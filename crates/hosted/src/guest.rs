@@ -198,7 +198,7 @@ impl Charter {
 
 /// A Node that is Ready: the NodePool that it is in, if any.
 pub fn ready_node(node: Node) -> Option<Option<String>> {
-    let is_ready = node.status?.conditions?.iter().any(|it| it.type_ == "Ready" && it.status == "True");
+    let is_ready = node.status.as_ref().is_some_and(conditions::is_node_ready);
     let is_awaited = node
         .spec
         .iter()

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use garboard_api::conditions::is_node_ready;
 use k8s_openapi::api::core::v1::{self as core, NodeAddress, Taint};
 use serde_json::{Value, json};
 
@@ -61,7 +62,7 @@ impl Node {
             name: metadata.name?,
             uid: metadata.uid?,
             version: metadata.resource_version?,
-            is_ready: status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True"),
+            is_ready: is_node_ready(&status),
             id,
             provided_ips: metadata.annotations.and_then(|mut annotations| annotations.remove(PROVIDED_IP)),
             is_unbalanced: labels.contains_key(UNBALANCED),

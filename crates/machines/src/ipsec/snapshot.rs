@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
+use garboard_api::conditions::is_node_ready;
 use garboard_api::machine_config::{MachineConfig, MachineConfigPool, MachineConfigSpec};
 use ipnet::Ipv4Net;
 use k8s_openapi::api::core::v1 as core;
@@ -80,7 +81,7 @@ impl Node {
             labels: node.metadata.labels.unwrap_or_default(),
             address: internal.find_map(|address| address.address.parse().ok()),
             pods: spec.pod_cidr.iter().chain(spec.pod_cidrs.iter().flatten()).find_map(|subnet| subnet.parse().ok()),
-            is_ready: status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True"),
+            is_ready: is_node_ready(&status),
             is_degraded: matches!(exchange.state, Some(State::Degraded | State::Unreconcilable)),
             config: exchange.current_config,
             is_tainted: spec.taints.iter().flatten().any(|taint| taint.key == TAINT),

@@ -6,6 +6,7 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use garboard_api::conditions::is_node_ready;
 use garboard_cluster::cache::{self, Key};
 use garboard_cluster::{Client, watch};
 use garboard_machines::addressing::Addressing;
@@ -108,8 +109,7 @@ struct Seen {
 }
 
 fn see(node: Node) -> Option<Seen> {
-    let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    let is_ready = conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True");
+    let is_ready = node.status.as_ref().is_some_and(is_node_ready);
     let has_subnet = node.spec.as_ref().is_some_and(|spec| spec.pod_cidr.is_some());
     Some(Seen { is_enrolled: node.annotations().contains_key(ENROLLED), is_ready, has_subnet })
 }

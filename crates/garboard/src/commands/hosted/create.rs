@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
+use garboard_api::conditions::is_node_ready;
 use garboard_api::hypershift::{HostedCluster, NodePool};
 use garboard_cluster::ApiError;
 use garboard_host::files;
@@ -96,9 +97,8 @@ pub(super) async fn create<K: Clone + Debug + DeserializeOwned + Serialize>(
 fn first_node(nodes: &[Node]) -> Option<(String, bool)> {
     let described = |node: &Node| {
         let (status, kind) = (node.status.as_ref()?, node.labels().get(KIND_LABEL).map(String::as_str));
-        let is_ready = status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True");
         let of = |type_: &str| status.addresses.iter().flatten().find(|it| it.type_ == type_);
-        (is_ready && kind != Some("simulated"))
+        (is_node_ready(status) && kind != Some("simulated"))
             .then_some((of("ExternalIP").or_else(|| of("InternalIP"))?.address.clone(), kind.is_some()))
     };
     nodes.iter().find_map(described)
