@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use garboard_api::yaml;
+pub use garboard_machines::local::API_HOST;
 use garboard_machines::local::{BOOTSTRAPPERS, bootstrap_user};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
@@ -25,8 +26,6 @@ pub(crate) const FRONT_PROXY: &str = "kas-aggregator-client-signer";
 pub(crate) const TO_WEBHOOKS: &str = "kas-webhook-client-signer";
 pub(crate) const ETCD: &str = "etcd-signer";
 
-/// The API server's name to nodes' own pods.
-pub const API_HOST: &str = "api-int.garboard.internal";
 /// The API server's names to the control plane and to pods.
 pub(crate) const OWN_NAMES: [&str; 7] = [
     "localhost",

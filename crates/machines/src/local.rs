@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 /// The ConfigMap's name.
 pub const CONFIG_MAP: &str = "local-nodes";
 
+/// The API server's name, on nodes and in its certificate.
+pub const API_HOST: &str = "api-int.garboard.internal";
+
 /// The group of every local node's bootstrap identity.
 pub const BOOTSTRAPPERS: &str = "system:garboard:node-bootstrappers";
 

@@ -30,22 +30,20 @@ use std::path::{Path, PathBuf};
 
 use garboard_host::{FileError, files};
 use garboard_machines::addressing::Addressing;
+pub use garboard_machines::local::API_HOST;
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::{AGENT, WITHOUT_AGENT};
 pub use self::guest::Guesthood;
 pub use self::init::{GRACE, init};
 pub use self::network::BRIDGE;
-pub use self::paths::{AUTHORITY, BOOTSTRAP_KUBECONFIG, DESCRIPTION, PROXY_KUBECONFIG, SEARCH_PATH, SOCKET};
+pub use self::paths::{AUTHORITY, BOOTSTRAP_KUBECONFIG, DESCRIPTION, PROXY_KUBECONFIG, SEARCH_PATH, SHARED, SOCKET};
 pub use self::report::{Report, Service};
 pub use self::runtime::runtime;
 pub use self::services::services;
 
 /// The tag of the image of a pod's sandbox. Nodes run it by digest.
 pub const PAUSE_IMAGE: &str = "garboard.local/busybox:local";
-
-/// The API server's name, on nodes and in its certificate.
-pub const API_HOST: &str = "api-int.garboard.internal";
 
 /// Has a Go program collect its garbage sooner, which saves a tenth of a cluster's memory and costs CPU time.
 pub const FRUGAL_GO: (&str, &str) = ("GOGC", "35");

@@ -13,6 +13,8 @@ pub const SOCKET: &str = "node.sock";
 
 /// The `PATH` with which a node is started.
 pub const SEARCH_PATH: &str = "/opt/garboard/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/// The folder in which the supervisor keeps the settings for pulling images.
+pub const SHARED: &str = "/etc/garboard/shared";
 
 pub(super) const MAILBOX: &str = "/run/garboard";
 pub(super) const LOGS: &str = "/var/log/garboard";
@@ -25,7 +27,6 @@ pub(super) const ADDRESSES: &str = "/var/lib/garboard/addresses";
 pub(super) const HAS_POLICIES: &str = "/var/lib/garboard/has-policies";
 /// containerd keeps a file here for each pod's network. They end with the boot, as the addresses do.
 pub(super) const CNI_RESULTS: &str = "/var/lib/cni/results";
-pub(super) const SHARED: &str = "/etc/garboard/shared";
 pub(super) const PROGRAMS: &str = "/opt/garboard/bin";
 pub(super) const GARBOARD: &str = "/opt/garboard/bin/garboard";
 pub(super) const RUNTIME: &str = "/opt/garboard/bin/runtime";

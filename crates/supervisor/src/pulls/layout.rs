@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use garboard_images::registry::{Access, Registry};
+use garboard_node::machine::SHARED;
 
 use super::route::guards;
 
-/// Where the nodes see the folder.
-const ON_NODES: &str = "/etc/garboard/shared";
 pub(super) const TRUST_FILE: &str = "trust/extra.crt";
 /// containerd's folder for every registry that has none of its own. No registry can have this name.
 const ANY_REGISTRY: &str = "_default";
@@ -42,7 +41,7 @@ impl Layout {
 fn hosts_toml(endpoint: SocketAddr, is_guarded: bool, has_trust: bool) -> String {
     const READ_ONLY: &str = r#"capabilities = ["pull", "resolve"]"#;
     // containerd refuses a file of CAs that holds none.
-    let ca = if has_trust { format!("ca = \"{ON_NODES}/{TRUST_FILE}\"\n") } else { String::new() };
+    let ca = if has_trust { format!("ca = \"{SHARED}/{TRUST_FILE}\"\n") } else { String::new() };
     if is_guarded {
         // The CAs are for where the endpoint redirects to. containerd 1.6 ignores a file without a `host` table.
         format!("server = \"http://{endpoint}\"\n{READ_ONLY}\n{ca}[host]\n")
