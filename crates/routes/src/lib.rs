@@ -19,6 +19,7 @@ mod pem;
 pub mod status;
 #[cfg(test)]
 mod tests;
+pub mod world;
 
 pub use entry::{Entry, Rejection, host_of};
 

@@ -5,6 +5,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use crate::endpoints::{self, Services, Slice};
+use crate::world::{Seen, World};
 use crate::*;
 
 fn route(path: &str, second: u32, mut spec: Value) -> Value {
@@ -21,14 +22,17 @@ fn read(route: Value) -> Result<Entry, Rejection> {
     Entry::read(&serde_json::from_value(route).unwrap(), "apps.test")
 }
 
-fn files(entry: &Entry) -> haproxy::Files {
-    let settings = haproxy::Settings {
+fn settings() -> haproxy::Settings {
+    haproxy::Settings {
         address: [10, 0, 0, 3].into(),
         host_ports: [80, 443],
         identity: "i".into(),
         service_authority: "a".into(),
-    };
-    haproxy::files(&settings, &[entry], endpoints::stand_in)
+    }
+}
+
+fn files(entry: &Entry) -> haproxy::Files {
+    haproxy::files(&settings(), &[entry], endpoints::stand_in)
 }
 
 #[test]
@@ -66,6 +70,33 @@ fn the_oldest_route_gives_its_namespace_the_host() {
             "a route in another namespace holds x.test and is older than thief"
         ]
     );
+}
+
+#[test]
+fn a_route_claims_no_host_until_haproxy_has_taken_it() {
+    let seen = |path: &str, second: u32, doubt: Option<&str>| {
+        let mut entry = read(route(path, second, json!({"host": "x.test"}))).unwrap();
+        entry.doubt = doubt.map(String::from);
+        (entry.key.clone(), Seen { version: "1".into(), host: "x.test".into(), entry: Ok(entry), ingress: Vec::new() })
+    };
+    let routes = BTreeMap::from([
+        seen("a/refused", 1, Some("bad")),
+        seen("b/unvetted", 2, Some("new")),
+        seen("c/plain", 3, None),
+        seen("d/late", 4, Some("good")),
+    ]);
+    let mut vetted = BTreeMap::from([
+        ("bad".to_owned(), Some(Rejection::invalid("no"))),
+        ("good".to_owned(), None),
+        ("unused".to_owned(), None),
+    ]);
+    let (_, verdicts) = world::plan(&World { routes, ..World::default() }, &settings(), &mut vetted);
+    let reasons = verdicts.iter().map(|(key, (_, verdict))| (key.1.as_str(), verdict.as_ref().map(|it| it.reason)));
+    assert_eq!(
+        Vec::from_iter(reasons),
+        [("refused", Some("ExtendedValidationFailed")), ("plain", None), ("late", Some("HostAlreadyClaimed"))]
+    );
+    assert_eq!(Vec::from_iter(vetted.into_keys()), ["bad", "good"]);
 }
 
 #[test]

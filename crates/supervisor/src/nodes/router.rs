@@ -21,14 +21,15 @@ use garboard_cluster::watch::Config;
 use garboard_cluster::{ApiError, Client, keep_in};
 use garboard_host::pki::Subject;
 use garboard_host::{files, supervise};
-use garboard_routes::endpoints::{Services, Slice};
+use garboard_routes::endpoints::Slice;
 use garboard_routes::haproxy::{Files, Settings};
-use garboard_routes::{Entry, Rejection, claims, host_of, status};
+use garboard_routes::world::{Seen, Verdicts, World, plan};
+use garboard_routes::{Entry, Rejection, status};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
+use kube::Api;
 use kube::api::{Patch, PatchParams};
 use kube::core::DeserializeGuard;
-use kube::{Api, ResourceExt};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -53,24 +54,6 @@ const VETTING_ROUNDS: usize = 8;
 const WRITES_AT_ONCE: usize = 16;
 /// After so many it looks again, so that a new Route does not wait for thousands of others.
 const WRITES_IN_A_ROW: usize = 128;
-
-#[derive(PartialEq)]
-struct Seen {
-    version: String,
-    host: String,
-    entry: Result<Entry, Rejection>,
-    ingress: Vec<RouteIngress>,
-}
-
-#[derive(Default)]
-struct World {
-    routes: BTreeMap<Key, Seen>,
-    slices: BTreeMap<Key, Slice>,
-    service_authority: BTreeMap<Key, String>,
-}
-
-/// The version of each Route that HAProxy has been configured for, and why it was left out if it was.
-type Verdicts = BTreeMap<Key, (String, Option<Rejection>)>;
 
 fn change(shared: Shared<'_>, change: impl FnOnce(&mut RouterState)) {
     shared.snapshot.send_modify(|snapshot| change(snapshot.router.get_or_insert_default()));
@@ -116,8 +99,7 @@ async fn follow(client: &Client, hub: &Hub, shared: Shared<'_>, ports: [u16; 2])
     let see = |route: DeserializeGuard<Route>| {
         let route =
             route.0.inspect_err(|error| tracing::warn!("a Route is unreadable, and not served: {error}")).ok()?;
-        let (version, host, entry) = (route.resource_version()?, host_of(&route, domain), Entry::read(&route, domain));
-        Some(Seen { version, host, entry, ingress: route.status.unwrap_or_default().ingress })
+        Seen::read(route, domain)
     };
     let routes = world.feed(
         || changes(Api::all(client.clone()), Config::default(), see),
@@ -238,27 +220,6 @@ impl Configurer<'_> {
         is_prepared.send_replace(true);
         self.haproxy.load(self.generation).await.map(|()| verdicts)
     }
-}
-
-/// A Route that has come since the vetting waits for the next pass. Verdicts that no Route needs are forgotten.
-fn plan(world: &World, settings: &Settings, vetted: &mut BTreeMap<String, Option<Rejection>>) -> (Files, Verdicts) {
-    let (mut verdicts, mut sound, before) = (Verdicts::new(), Vec::new(), std::mem::take(vetted));
-    for (key, Seen { version, entry, .. }) in &world.routes {
-        let rejection = match entry.as_ref().map(|entry| entry.doubt.as_ref().map(|doubt| before.get_key_value(doubt)))
-        {
-            Err(rejection) => Some(rejection.clone()),
-            Ok(None) => None,
-            Ok(Some(None)) => continue,
-            Ok(Some(Some((doubt, verdict)))) => vetted.entry(doubt.clone()).or_insert_with(|| verdict.clone()).clone(),
-        };
-        sound.extend(entry.iter().filter(|_| rejection.is_none()));
-        verdicts.insert(key.clone(), (version.clone(), rejection));
-    }
-    let ((served, rejected), services) = (claims::settle(sound), Services::new(&world.slices));
-    for (key, rejection) in rejected {
-        verdicts.entry(key.clone()).and_modify(|(_, verdict)| *verdict = Some(rejection));
-    }
-    (garboard_routes::haproxy::files(settings, &served, |entry| services.servers(entry)), verdicts)
 }
 
 async fn report(client: &Client, domain: &str, world: &Cache<World>, mut verdicts: watch::Receiver<Verdicts>) {
