@@ -7,6 +7,7 @@
 
 mod haproxy;
 pub(super) mod names;
+mod reporting;
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -14,21 +15,20 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::time::Duration;
 
-use futures::{StreamExt, stream};
-use garboard_api::route::{Route, RouteIngress};
-use garboard_cluster::cache::{Cache, Key, changes};
+use futures::stream;
+use garboard_api::route::Route;
+use garboard_cluster::cache::{Cache, changes};
 use garboard_cluster::watch::Config;
-use garboard_cluster::{ApiError, Client, keep_in};
+use garboard_cluster::{Client, keep_in};
 use garboard_host::pki::Subject;
 use garboard_host::{files, supervise};
 use garboard_routes::endpoints::Slice;
 use garboard_routes::haproxy::{Files, Settings};
 use garboard_routes::world::{Seen, Verdicts, World, plan};
-use garboard_routes::{Entry, Rejection, status};
+use garboard_routes::{Entry, Rejection};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
-use kube::api::{Patch, PatchParams};
 use kube::core::DeserializeGuard;
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -36,6 +36,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use self::haproxy::Haproxy;
+use self::reporting::report;
 use super::hub::Hub;
 use super::{ROUTER, Shared, relay};
 use crate::Error;
@@ -51,9 +52,6 @@ const RETRY: Duration = Duration::from_secs(2);
 const RESYNC: Duration = Duration::from_secs(3600);
 /// Certificates that change during a vetting are vetted too, but one that never rests cannot hold up all Routes.
 const VETTING_ROUNDS: usize = 8;
-const WRITES_AT_ONCE: usize = 16;
-/// After so many it looks again, so that a new Route does not wait for thousands of others.
-const WRITES_IN_A_ROW: usize = 128;
 
 fn change(shared: Shared<'_>, change: impl FnOnce(&mut RouterState)) {
     shared.snapshot.send_modify(|snapshot| change(snapshot.router.get_or_insert_default()));
@@ -219,54 +217,5 @@ impl Configurer<'_> {
         }
         is_prepared.send_replace(true);
         self.haproxy.load(self.generation).await.map(|()| verdicts)
-    }
-}
-
-async fn report(client: &Client, domain: &str, world: &Cache<World>, mut verdicts: watch::Receiver<Verdicts>) {
-    // The version that each write was based on. There is nothing to add until the watch moves on.
-    let mut written = BTreeMap::<Key, String>::new();
-    loop {
-        let patches = {
-            let (world, now) = (world.read(), Timestamp::now());
-            written.retain(|key, version| world.routes.get(key).is_some_and(|seen| seen.version == *version));
-            let patch = |(key, (version, rejection)): (&Key, &(String, Option<Rejection>))| {
-                let seen =
-                    world.routes.get(key).filter(|seen| seen.version == *version && !written.contains_key(key))?;
-                Some((
-                    key.clone(),
-                    version.clone(),
-                    status::reported(&seen.ingress, (&seen.host, domain), rejection.as_ref(), now)?,
-                ))
-            };
-            Vec::from_iter(verdicts.borrow_and_update().iter().filter_map(patch).take(WRITES_IN_A_ROW))
-        };
-        if patches.is_empty() {
-            drop(verdicts.changed().await);
-        }
-        let write = async |(key, version, ingress): (Key, String, Vec<RouteIngress>)| {
-            let patch =
-                Patch::Merge(json!({ "metadata": { "resourceVersion": version }, "status": { "ingress": ingress } }));
-            match Api::<Route>::namespaced(client.clone(), &key.0)
-                .patch_status(&key.1, &PatchParams::default(), &patch)
-                .await
-                .map_err(ApiError::from)
-            {
-                Err(error) if !error.is_conflict() && !error.is_not_found() => {
-                    tracing::warn!("cannot report on Route {}/{}: {error}", key.0, key.1);
-                    sleep(RETRY).await;
-                    error.code().is_some_and(|code| code == 422).then_some((key, version))
-                }
-                _ => Some((key, version)),
-            }
-        };
-        written.extend(
-            stream::iter(patches)
-                .map(write)
-                .buffer_unordered(WRITES_AT_ONCE)
-                .collect::<Vec<_>>()
-                .await
-                .into_iter()
-                .flatten(),
-        );
     }
 }
