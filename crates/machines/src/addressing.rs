@@ -105,6 +105,13 @@ impl Addressing {
         nth_subnet(self.machines, 25, 1)
     }
 
+    /// Whether a pod or a real node could have `address`. With a cloud, [`Self::balancers`] are no node's.
+    pub fn is_pod_or_node(&self, address: Ipv4Addr, has_cloud: bool) -> bool {
+        let is_balancer = has_cloud && self.balancers().contains(&address);
+        let is_node = (self.node(0)..=self.machines.broadcast()).contains(&address) && !is_balancer;
+        self.pods.contains(&address) || is_node
+    }
+
     /// Whether `address` is a node's, a pod's or a Service's.
     pub fn contains(&self, address: Ipv4Addr) -> bool {
         [self.machines, self.pods, self.services].iter().any(|network| network.contains(&address))
@@ -166,6 +173,16 @@ mod tests {
         assert_eq!(usual.node(MOST_BESIDE_BALANCERS), usual.balancers().network());
         let tiny = addressing("10.0.0.0/26", 28, "10.1.0.0/29");
         assert_eq!((tiny.slots(), tiny.pods_per_node(), tiny.dns()), (4, 13, [10, 1, 0, 6].into()));
+    }
+
+    #[test]
+    fn the_host_the_hub_and_balancers_are_neither_pods_nor_nodes() {
+        let usual = addressing("10.128.0.0/14", 23, "172.30.0.0/16");
+        let verdicts = |address: Ipv4Addr| [false, true].map(|has_cloud| usual.is_pod_or_node(address, has_cloud));
+        assert_eq!([usual.node(0), Ipv4Addr::new(10, 128, 0, 2)].map(verdicts), [[true; 2]; 2]);
+        let others = [usual.host(), usual.hub(), usual.router(), usual.dns(), Ipv4Addr::LOCALHOST];
+        assert_eq!(others.map(verdicts), [[false; 2]; 5]);
+        assert_eq!(verdicts(usual.balancers().network()), [true, false]);
     }
 
     #[test]

@@ -109,10 +109,8 @@ async fn follow(client: &Client, hub: &Hub, shared: Shared<'_>, ports: [u16; 2])
             touches.next().await;
         }
         // Not the hub or the host, which have the cluster's mirrors and whatever else listens there.
-        let nodes = hub.addressing.node(0)..=hub.addressing.machines.broadcast();
-        let is_balancer = |address| shared.layout.has_cloud && hub.addressing.balancers().contains(&address);
-        let is_node = |address| nodes.contains(&address) && !is_balancer(address);
-        let slice = |slice| Slice::read(slice, |address| hub.addressing.pods.contains(&address) || is_node(address));
+        let slice =
+            |slice| Slice::read(slice, |address| hub.addressing.is_pod_or_node(address, shared.layout.has_cloud));
         let bundle = |map: ConfigMap| map.data?.remove("service-ca.crt");
         let (maps, named) = (
             Api::namespaced(client.clone(), "openshift-service-ca"),
