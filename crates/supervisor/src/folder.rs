@@ -1,5 +1,6 @@
 //! Where everything of a local cluster is, and which of the files there are Garboard's.
 
+mod json;
 mod nodes;
 
 use std::os::unix::fs::MetadataExt;
@@ -7,13 +8,12 @@ use std::path::{Path, PathBuf};
 
 use garboard_cluster::Credentials;
 use garboard_host::files::{self, Doing, UNFINISHED};
-use garboard_host::{FileError, log, pki, user};
+use garboard_host::{log, pki, user};
 use garboard_node::machine::{AGENT, Service};
 use garboard_platform::Releases;
 use garboard_release::Sources;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
+pub(crate) use self::json::{read_json, read_versioned, write_versioned};
 use crate::{Error, Kind, Process, Record};
 
 const RECORD: &str = "garboard.json";
@@ -233,41 +233,6 @@ impl Folder {
         }
         Ok(Removal { kept })
     }
-}
-
-/// Reads a file that `up` has left for the supervisor, or that for `down`.
-pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
-    let damaged = |error: serde_json::Error| Error::Damaged { path: path.into(), cause: error.to_string() };
-    serde_json::from_slice(&files::read(path, 1 << 20)?).map_err(damaged)
-}
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    format: u32,
-    #[serde(flatten)]
-    content: T,
-}
-
-/// Reads a file whose format is at most `known`. One that is missing reads as the default.
-pub(crate) fn read_versioned<T: DeserializeOwned + Default>(path: &Path, known: u32) -> Result<T, Error> {
-    match read_json(path) {
-        Ok(Versioned { format: found, content: () }) if found > known => {
-            Err(Error::NewerFormat { path: path.into(), found, known })
-        }
-        Ok(_) => read_json(path),
-        Err(Error::File(error)) if error.is_not_found() => Ok(T::default()),
-        Err(error) => Err(error),
-    }
-}
-
-/// Has `write` store what [`read_versioned`] reads.
-pub(crate) fn write_versioned(
-    path: &Path,
-    format: u32,
-    content: &impl Serialize,
-    write: fn(&Path, &[u8]) -> Result<(), FileError>,
-) -> Result<(), Error> {
-    Ok(write(path, format!("{:#}\n", serde_json::json!(Versioned { format, content })).as_bytes())?)
 }
 
 /// The API server names them like `audit-2027-01-31T10-20-30.456.log`.
