@@ -5,7 +5,9 @@ use std::io::{self, Write};
 
 use anyhow::{Result, anyhow};
 use clap::{Args, ValueEnum};
+use garboard_api::yaml;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 /// Whoever read the output has had enough, as `head` does. That is no failure.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +34,12 @@ impl Output {
             Format::Json => raw(format!("{}\n", serde_json::to_string_pretty(report)?).as_bytes()),
             Format::Text => raw(text(report).as_bytes()),
         }
+    }
+
+    /// Prints what `oc apply` takes: a List as JSON, or YAML documents.
+    pub fn print_objects(&self, objects: &[Value]) -> Result<()> {
+        let documents = objects.iter().map(yaml::write).collect::<Result<Vec<_>, _>>()?;
+        self.print(&json!({ "apiVersion": "v1", "kind": "List", "items": objects }), |_| documents.join("---\n"))
     }
 }
 

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use clap::Args;
-use garboard_api::yaml;
 use serde_json::json;
 
 use crate::output::Output;
@@ -17,7 +16,6 @@ impl Crds {
     pub fn run(self) -> Result<()> {
         let crds =
             Vec::from_iter(garboard_api::crds().iter().map(|crd| json!(crd)).chain(garboard_api::stored::crds()));
-        let documents = crds.iter().map(yaml::write).collect::<Result<Vec<_>, _>>()?;
-        self.output.print(&json!({ "apiVersion": "v1", "kind": "List", "items": crds }), |_| documents.join("---\n"))
+        self.output.print_objects(&crds)
     }
 }

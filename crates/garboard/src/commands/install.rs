@@ -12,7 +12,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use garboard_api::yaml;
 use garboard_images::registry::Reference;
 use garboard_install::preflight::{self, Preflight};
 use garboard_install::{Feature, Features, Installation, Wishes, removal};
@@ -129,8 +128,7 @@ impl Install {
         preflight::caveats(&wanted).iter().for_each(output::warn);
         let objects =
             Vec::from_iter(wanted.tasks()?.iter().map(|task| task.manifest.body().clone()).map(without_status));
-        let documents = objects.iter().map(yaml::write).collect::<Result<Vec<_>, _>>()?;
-        self.output.print(&json!({ "apiVersion": "v1", "kind": "List", "items": objects }), |_| documents.join("---\n"))
+        self.output.print_objects(&objects)
     }
 
     async fn carry_out(&self, target: &Target, wanted: &Installation, stored: Option<&Installation>) -> Result<()> {
