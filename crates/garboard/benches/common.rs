@@ -4,6 +4,8 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
+use garboard_host::namespace::Network;
+use garboard_host::netlink::Netlink;
 
 /// The binary that was built beside this one.
 pub fn binary() -> &'static str {
@@ -19,6 +21,13 @@ pub fn garboard(arguments: &[&str]) -> Result<Vec<u8>> {
     let output = Command::new(binary()).args(arguments).output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     Ok(output.stdout)
+}
+
+/// Moves this thread to a network of its own, so that a cluster's links and firewall rules stay off the machine's.
+pub async fn own_host() -> Result<Network> {
+    let network = Network::move_to_new()?;
+    Netlink::open()?.raise("lo").await?;
+    Ok(network)
 }
 
 /// NaN if there are no values.

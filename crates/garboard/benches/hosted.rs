@@ -3,12 +3,11 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow};
-use garboard_host::netlink::Netlink;
-use garboard_host::{namespace, user};
+use garboard_host::user;
 use serde_json::Value;
 
 use crate::bare;
-use crate::common::{garboard, median};
+use crate::common::{garboard, median, own_host};
 use crate::memory::{Memory, SETTLING, add_memory};
 
 const ROUNDS: usize = 5;
@@ -24,8 +23,7 @@ pub async fn run() -> Result<()> {
         return Ok(());
     }
     let programs: Value = serde_json::from_slice(&garboard(&["programs", "--nodes", "-o", "json"])?)?;
-    let _own_host = namespace::Network::move_to_new()?;
-    Netlink::open()?.raise("lo").await?;
+    let _own_host = own_host().await?;
     let folder = tempfile::tempdir()?;
     let dir = format!("--dir={}", folder.path().join("cluster").display());
     let status: Value = serde_json::from_slice(&garboard(&["up", "-o", "json", &dir])?)?;

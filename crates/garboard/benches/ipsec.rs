@@ -10,6 +10,8 @@ use garboard_machines::addressing;
 use garboard_machines::ipsec::{Directive, Evidence, Mode, Node, Request, Snapshot, plan};
 use serde_json::json;
 
+use crate::common::median;
+
 const POOLS: [&str; 4] = ["master", "infra", "worker", "workload"];
 const CONFIG: &str = "rendered-worker-0123456789abcdef0123456789abcdef";
 const RUNS: usize = 51;
@@ -33,13 +35,12 @@ fn roll_out(count: u32) -> Result<()> {
             pools: &pools,
             configs_with_host_part: &configs,
         };
-        let mut times = [(); RUNS].map(|()| {
+        let times = [(); RUNS].map(|()| {
             let began = Instant::now();
             black_box(plan(black_box(&snapshot)));
             began.elapsed().as_secs_f64() * 1e3
         });
-        times.sort_by(f64::total_cmp);
-        slowest = slowest.max(times[RUNS / 2]);
+        slowest = slowest.max(median(times));
         let planned = plan(&snapshot);
         node_writes += planned.taints.len();
         let Some(next) = planned.directive else { break };

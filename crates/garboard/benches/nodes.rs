@@ -5,12 +5,11 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use garboard_host::netlink::Netlink;
-use garboard_host::{namespace, user};
+use garboard_host::user;
 use serde_json::Value;
 
 use crate::bare;
-use crate::common::{garboard, median};
+use crate::common::{garboard, median, own_host};
 use crate::memory::{Memory, SETTLING, add_memory};
 
 const ROUNDS: usize = 5;
@@ -22,8 +21,7 @@ pub async fn run() -> Result<()> {
         return Ok(());
     }
     let programs: Value = serde_json::from_slice(&garboard(&["programs", "--nodes", "-o", "json"])?)?;
-    let _own_host = namespace::Network::move_to_new()?;
-    Netlink::open()?.raise("lo").await?;
+    let _own_host = own_host().await?;
 
     let (mut times, mut memories) = ([const { Vec::new() }; 3], Vec::new());
     // The first round only warms the page cache.

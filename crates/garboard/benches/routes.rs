@@ -8,13 +8,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, future, stream};
 use garboard_api::route::Route;
-use garboard_host::netlink::Netlink;
-use garboard_host::{namespace, user};
+use garboard_host::user;
 use kube::Api;
 use serde_json::json;
 use tokio::time::sleep;
 
-use crate::common::{garboard, median};
+use crate::common::{garboard, median, own_host};
 
 const ROUTES: usize = 5000;
 const ROUNDS: usize = 11;
@@ -27,8 +26,7 @@ pub async fn run() -> Result<()> {
         return Ok(());
     }
     garboard(&["programs", "--nodes"])?;
-    let _own_host = namespace::Network::move_to_new()?;
-    Netlink::open()?.raise("lo").await?;
+    let _own_host = own_host().await?;
     let folder = tempfile::tempdir()?;
     let (dir, flag) = (folder.path().join("cluster"), format!("--dir={}", folder.path().join("cluster").display()));
     garboard(&["up", &flag])?;
