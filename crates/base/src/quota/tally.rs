@@ -36,7 +36,9 @@ impl Bell {
     }
 
     pub(super) fn look_at(&self, namespace: &str) {
-        lock(&self.members).iter_mut().for_each(|(_, members)| drop(members.insert(namespace.into())));
+        if let Some((_, members)) = &mut *lock(&self.members) {
+            members.insert(namespace.into());
+        }
         self.ring.notify_one();
     }
 }
