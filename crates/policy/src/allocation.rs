@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use crate::namespace::{MCS, Namespace, SUPPLEMENTAL_GROUPS, UID_RANGE};
+use crate::namespace::{MCS, Namespace, SUPPLEMENTAL_GROUPS, UID_RANGE, first_ids};
 
 /// The IDs that are handed out, as RangeAllocation writes them.
 pub const POOL: &str = "1000000000-1999999999/10000";
@@ -38,13 +38,7 @@ impl Block {
 
 /// The blocks that a `uid-range` annotation touches, even in part.
 fn blocks_of(range: &str) -> Range<u32> {
-    let numbers = |separator: char| {
-        let (first, second) = range.split_once(separator)?;
-        Some((first.trim().parse::<u64>().ok()?, second.trim().parse::<u64>().ok()?))
-    };
-    let by_size = numbers('/').map(|(start, size)| start..start.saturating_add(size));
-    let ids = by_size.or_else(|| numbers('-').map(|(start, last)| start..last.saturating_add(1)));
-    let Some(ids) = ids.filter(|ids| !ids.is_empty()) else { return 0..0 };
+    let Some(ids) = first_ids(range) else { return 0..0 };
     let index = |block: u64| u32::try_from(block).unwrap_or(BLOCKS).min(BLOCKS);
     index(ids.start.saturating_sub(FIRST_ID) / BLOCK_SIZE)..index(ids.end.saturating_sub(FIRST_ID).div_ceil(BLOCK_SIZE))
 }

@@ -1,6 +1,7 @@
 //! What policy reads of a namespace, and which namespaces it leaves alone.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 /// The annotation with a namespace's user IDs.
 pub const UID_RANGE: &str = "openshift.io/sa.scc.uid-range";
@@ -47,4 +48,15 @@ impl Namespace {
     pub fn is_exempt_from_sccs(&self) -> bool {
         EXEMPT_NAMES.contains(&self.name.as_str()) || self.has(RUN_LEVEL) || self.has(NO_SCCS)
     }
+}
+
+/// Reads `start/size` or `start-end`, up to the first comma. It is never empty.
+///
+/// Allocation and SCC admission share it, so that no pod runs with an ID that allocation takes to be free.
+pub(crate) fn first_ids(text: &str) -> Option<Range<u64>> {
+    let block = text.split_once(',').map_or(text, |(first, _)| first);
+    let (start, second) = block.split_once(['/', '-'])?;
+    let (start, second): (u64, u64) = (start.trim().parse().ok()?, second.trim().parse().ok()?);
+    let end = if block.contains('/') { start.saturating_add(second) } else { second.saturating_add(1) };
+    (start < end).then_some(start..end)
 }

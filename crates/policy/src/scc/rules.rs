@@ -5,7 +5,7 @@ use garboard_api::security::{RunAsUser, RunAsUserStrategy, SeLinuxContext, SeLin
 use super::Refusal;
 use super::constraint::{Constraint, Ids};
 use super::pod::SeLinux;
-use crate::namespace::{MCS, Namespace, SUPPLEMENTAL_GROUPS, UID_RANGE};
+use crate::namespace::{MCS, Namespace, SUPPLEMENTAL_GROUPS, UID_RANGE, first_ids};
 
 #[derive(Clone, Copy)]
 pub(super) struct Rules<'a> {
@@ -152,12 +152,7 @@ pub(super) fn own_label(context: &SeLinuxContext) -> SeLinux<'_> {
 
 /// Reads `start/size` or `start-end`, up to the first comma.
 pub fn first_block(text: &str) -> Result<std::ops::RangeInclusive<i64>, String> {
-    let block = text.split_once(',').map_or(text, |(first, _)| first);
-    let parse = || {
-        let (start, second) = block.split_once(['/', '-'])?;
-        let (start, second): (u32, u32) = (start.trim().parse().ok()?, second.trim().parse().ok()?);
-        let end = if block.contains('/') { start.checked_add(second.checked_sub(1)?)? } else { second };
-        (start <= end).then_some(i64::from(start)..=i64::from(end))
-    };
-    parse().ok_or_else(|| r#"block not in the format "<start>/<size>" or "<start>-<end>""#.into())
+    let id = |id: u64| u32::try_from(id).ok().map(i64::from);
+    let block = first_ids(text).and_then(|ids| Some(id(ids.start)?..=id(ids.end - 1)?));
+    block.ok_or_else(|| r#"block not in the format "<start>/<size>" or "<start>-<end>""#.into())
 }
