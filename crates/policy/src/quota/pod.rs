@@ -29,29 +29,37 @@ pub(super) fn usage(pod: &Value) -> Usage {
 /// The requests or the limits of the whole pod.
 fn demand(pod: &Value, side: &str) -> Usage {
     let (mut lasting, mut start_up_peak) = (Usage::default(), Usage::default());
+    let [mut init_statuses, mut statuses] =
+        ["initContainerStatuses", "containerStatuses"].map(|list| by_name(&pod["status"][list]));
     for container in items(&pod["spec"]["initContainers"]) {
         if container["restartPolicy"] == "Always" {
-            lasting.add(&held_by(container, &pod["status"]["initContainerStatuses"], side));
+            lasting.add(&held_by(container, &mut init_statuses, side));
         } else {
-            // It runs beside the sidecars that were started before it.
+            // It runs beside the sidecars that were started before it. What only they use is in `lasting` already.
             let mut moment = Usage::of_json(&container["resources"][side]);
-            moment.add(&lasting);
+            moment.add(&lasting.only(moment.names()));
             start_up_peak.raise_to(&moment);
         }
     }
     for container in items(&pod["spec"]["containers"]) {
-        lasting.add(&held_by(container, &pod["status"]["containerStatuses"], side));
+        lasting.add(&held_by(container, &mut statuses, side));
     }
     lasting.raise_to(&start_up_peak);
     pod_level(pod, side).iter().for_each(|(name, amount)| lasting.set(name, amount));
     lasting
 }
 
+type Statuses<'a> = BTreeMap<Option<&'a str>, &'a Value>;
+
+/// The statuses that report resources.
+fn by_name(statuses: &Value) -> Statuses<'_> {
+    items(statuses).filter(|it| it["resources"].is_object()).map(|it| (it["name"].as_str(), it)).collect()
+}
+
 /// While it is being resized, a container holds the larger of what it has and what it asks for.
-fn held_by(container: &Value, statuses: &Value, side: &str) -> Usage {
+fn held_by<'a>(container: &'a Value, statuses: &mut Statuses<'a>, side: &str) -> Usage {
     let mut held = Usage::of_json(&container["resources"][side]);
-    let is_its_own = |status: &&Value| status["name"] == container["name"] && status["resources"].is_object();
-    if let Some(status) = items(statuses).find(is_its_own) {
+    if let Some(status) = statuses.remove(&container["name"].as_str()) {
         held.raise_to(&Usage::of_json(&status["resources"][side]));
         if side == "requests" {
             held.raise_to(&Usage::of_json(&status["allocatedResources"]));

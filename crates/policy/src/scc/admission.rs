@@ -50,7 +50,7 @@ impl<'a> Request<'a> {
         } else if update::relabels_unadmitted_pod(old, self.pod) {
             Ok(Demand::NoRecordButAdmissible)
         } else if matches!(self.operation, Operation::EphemeralContainers { .. }) {
-            Ok(Demand::Scc(Open::NewEphemeralContainers(old)))
+            Ok(Demand::Scc(Open::new_ephemeral_containers(old)))
         } else {
             Ok(Demand::Scc(Open::Nothing))
         }

@@ -24,7 +24,7 @@ pub(super) fn hint(search: &Search, usable: &[Trial], admitters: &[&Constraint])
         (Some(change), Some(grant)) if change.len() <= MAX_CHANGE_BYTES => format!("{change}; or {grant}"),
         (_, Some(grant)) => grant,
         (Some(change), None) => shortened(change),
-        (None, None) => match (search.open, search.request.operation) {
+        (None, None) => match (&search.open, search.request.operation) {
             (Open::Nothing, Operation::Create) => CHANGED_LATE.into(),
             (Open::Everything, _) if search.editable => {
                 "have a cluster admin grant an SCC that admits this pod, and require no other".into()

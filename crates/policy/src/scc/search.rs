@@ -1,5 +1,7 @@
 //! Looks for the first usable SCC that admits a pod, and explains why there is none.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::constraint::Constraint;
@@ -10,23 +12,26 @@ use super::trial::{Holder, Trial};
 use super::{Constraints, REQUIRED_SCC, Refusal, Request, hint};
 
 /// The part of a pod that an SCC's defaults may still change.
-#[derive(Clone, Copy)]
 pub(super) enum Open<'a> {
     Everything,
-    /// The ephemeral containers that are not in this stored pod.
-    NewEphemeralContainers(&'a Value),
+    /// The ephemeral containers that have none of these names.
+    NewEphemeralContainers(BTreeSet<&'a str>),
     Nothing,
 }
 
-impl Open<'_> {
-    pub fn includes(self, holder: Holder) -> bool {
+impl<'a> Open<'a> {
+    pub fn new_ephemeral_containers(stored: &'a Value) -> Self {
+        let containers = stored["spec"][EPHEMERAL].as_array().into_iter().flatten();
+        Self::NewEphemeralContainers(containers.filter_map(|container| container["name"].as_str()).collect())
+    }
+
+    pub fn includes(&self, holder: Holder) -> bool {
         match self {
             Self::Everything => true,
             Self::Nothing => false,
-            Self::NewEphemeralContainers(old) => holder.is_some_and(|container| {
-                let mut stored = old["spec"][EPHEMERAL].as_array().into_iter().flatten();
-                container.place.list == EPHEMERAL && stored.all(|stored| stored["name"] != container.name)
-            }),
+            Self::NewEphemeralContainers(stored) => {
+                holder.is_some_and(|container| container.place.list == EPHEMERAL && !stored.contains(container.name))
+            }
         }
     }
 }

@@ -268,5 +268,6 @@ fn same_level(first: &str, second: &str) -> bool {
         categories.sort_unstable();
         Some((sensitivity, categories))
     }
-    sorted(first).is_some_and(|first| Some(first) == sorted(second))
+    // Every container inherits the pod's level, which can be as long as the request.
+    first.len() == second.len() && sorted(first).is_some_and(|first| Some(first) == sorted(second))
 }

@@ -144,3 +144,20 @@ fn scopes_choose_among_pods_and_claims_and_exclude_all_else() {
         assert_eq!([by("In"), by("NotIn")], [[true, false], [false, true]], "{scope}");
     }
 }
+
+/// Were the work quadratic, each would take minutes.
+#[test]
+#[expect(clippy::disallowed_methods, reason = "the time taken is what is tested")]
+fn a_huge_pod_is_measured_in_linear_time() {
+    let began = std::time::Instant::now();
+    let named = |count| (0..count).map(|at| json!({"name": format!("c{at}")}));
+
+    let limits = Value::from_iter((0..10_000).map(|at| (format!("example.com/{at}"), "1")));
+    let sidecar = json!({"restartPolicy": "Always", "resources": {"requests": {"cpu": 1}, "limits": limits}});
+    let init = Value::from_iter([sidecar, cpu(2)].into_iter().chain(named(10_000)));
+    assert_eq!(cpu_of(json!({"spec": {"initContainers": init}})), "3");
+
+    let all = Value::from_iter(named(20_000).chain([cpu(1)]));
+    assert_eq!(cpu_of(json!({"spec": {"containers": all}, "status": {"containerStatuses": all}})), "1");
+    assert!(began.elapsed().as_secs() < 30);
+}

@@ -147,3 +147,22 @@ fn exec_and_attach_are_for_whoever_could_create_the_pod() {
     assert!(refusal.hint.unwrap().starts_with("have an admin run"));
     assert_refused(cluster.ask(&disguised, Operation::Create, Constraints::allow_attach), &format!("attach {reason}"));
 }
+
+/// Were the work quadratic, each would take minutes.
+#[test]
+#[expect(clippy::disallowed_methods, reason = "the time taken is what is tested")]
+fn a_huge_pod_is_judged_in_linear_time() {
+    let began = std::time::Instant::now();
+    let named = |prefix: &str, count| Value::from_iter((0..count).map(|at| json!({"name": format!("{prefix}{at}")})));
+
+    let context = json!({"seLinuxOptions": {"level": format!("s0:{}", "c1,".repeat(200_000))}});
+    let labelled = with_spec(json!({"securityContext": context, "containers": named("c", 1000)}));
+    assert_refused(Cluster::new().create(&labelled), NO_SCC);
+
+    let cluster = Cluster::with_custom(json!({"readOnlyRootFilesystem": true}));
+    let pod = cluster.create(&plain_pod()).unwrap();
+    let [old, new] = [named("old", 100_000), named("new", 5000)]
+        .map(|containers| merged(&pod, json!({"spec": {"ephemeralContainers": containers}})));
+    assert!(cluster.ask(&new, Operation::EphemeralContainers { old: &old }, Constraints::admit).is_ok());
+    assert!(began.elapsed().as_secs() < 30);
+}
