@@ -38,7 +38,7 @@ pub use error::Error;
 pub use layout::{Layout, Spot};
 pub use scan::{Extent, MAX_OBJECT_BYTES, MAX_SCANNED_BYTES, scan};
 
-/// The largest file that is read.
+/// The largest file that is read or written.
 pub const MAX_BYTES: usize = 32 << 20;
 
 /// How many lists and mappings may enclose a value. OpenShift's deepest CRD needs 28.
@@ -112,5 +112,5 @@ pub fn text(bytes: &[u8]) -> Option<String> {
 /// Writes one YAML document, with sorted keys and no `---`, that kubectl reads back to the same value.
 pub fn write(value: &impl Serialize) -> Result<String, Error> {
     let value = serde_json::to_value(value).map_err(|_| Cause::Unwritable)?;
-    Ok(emit::document(&value))
+    Ok(emit::document(&value)?)
 }

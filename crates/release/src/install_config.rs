@@ -119,7 +119,7 @@ impl InstallConfig {
         let located = |fault: Fault| Error { line: fault.line(&document), message: fault.to_string() };
         let tidied = tidy::tidy(&document.value, &mut warnings).map_err(located)?;
         let settings = Settings::check(&tidied, &mut warnings).map_err(located)?;
-        let stored = stored::text(tidied, &settings);
+        let stored = stored::text(tidied, &settings).ok_or_else(too_large)?;
         if stored.len().max(settings.pull_secret.as_ref().map_or(0, String::len)) > MAX_BYTES {
             return Err(too_large());
         }
@@ -129,7 +129,7 @@ impl InstallConfig {
     /// The config of a cluster that was given none: one node on no platform, with the default networks.
     pub fn minimal(cluster_name: &str) -> Self {
         let settings = Settings { domain: dns::Domain::local(cluster_name), ..Settings::default() };
-        let stored = stored::text(json!({"platform": {"none": {}}}), &settings);
+        let stored = stored::text(json!({"platform": {"none": {}}}), &settings).unwrap_or_default();
         Self { settings, stored, warnings: Vec::new() }
     }
 
@@ -242,6 +242,10 @@ fn only_document(bytes: &[u8]) -> Result<Document, Error> {
         ),
     };
     let document = documents.next().ok_or_else(|| wrong_file(None, "it is empty"))?;
+    // Aliases can make a small file large. Without them, only another encoding or escapes make it grow at all.
+    if content_bytes(&document.value) > 2 * MAX_BYTES {
+        return Err(too_large());
+    }
     if let Some(kind) = document.value["kind"].as_str().filter(|kind| *kind != "InstallConfig") {
         return Err(wrong_file(Some(document.line), &format!("its kind is {}", leading_name(kind))));
     }
@@ -254,6 +258,16 @@ fn only_document(bytes: &[u8]) -> Result<Document, Error> {
         return Err(Error { line: Some(second.line), message: message.to_owned() });
     }
     Ok(document)
+}
+
+/// About the least that a value takes when it is written without aliases.
+fn content_bytes(value: &Value) -> usize {
+    1 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(content_bytes).sum(),
+        Value::Object(entries) => entries.iter().map(|(key, entry)| key.len() + content_bytes(entry)).sum(),
+        _ => 0,
+    }
 }
 
 fn too_large() -> Error {

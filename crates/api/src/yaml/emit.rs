@@ -3,21 +3,21 @@
 
 use serde_json::Value;
 
-use super::scalar;
+use super::{Cause, MAX_BYTES, scalar};
 
 const INDENT: usize = 2;
 
 /// Parsers look only this far for the colon after a key.
 const MAX_IMPLICIT_KEY_BYTES: usize = 1000;
 
-pub(super) fn document(value: &Value) -> String {
+pub(super) fn document(value: &Value) -> Result<String, Cause> {
     let mut out = String::new();
     match value {
         // Parsers disagree about the indentation of a block of text at the root.
         Value::String(text) => out.push_str(&(inline(text) + "\n")),
         _ => node(&mut out, value, 0),
     }
-    out
+    if out.len() > MAX_BYTES { Err(Cause::TooLargeToWrite) } else { Ok(out) }
 }
 
 /// Writes from the cursor to the end of a line. Further lines are indented by `indent`.
@@ -61,7 +61,8 @@ fn entry(out: &mut String, key: &str, value: &Value, indent: usize) {
 
 /// Indents, unless the cursor already follows a list's dash.
 fn start_line(out: &mut String, indent: usize) {
-    if out.ends_with('\n') {
+    // Indentation can be a hundred times the content. Past the limit the text is thrown away anyway.
+    if out.ends_with('\n') && out.len() <= MAX_BYTES {
         out.extend(std::iter::repeat_n(' ', indent));
     }
 }

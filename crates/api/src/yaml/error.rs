@@ -19,6 +19,8 @@ pub(super) enum Cause {
     TooLarge,
     #[error("the file is larger than {} MiB; split it into smaller files", MAX_SCANNED_BYTES >> 20)]
     TooLargeToScan,
+    #[error("as YAML it would be larger than {} MiB; split it", MAX_BYTES >> 20)]
+    TooLargeToWrite,
     #[error("one object would take more than {} MiB of memory, far beyond what Kubernetes stores; split it", MAX_OBJECT_BYTES >> 20)]
     ObjectTooLarge,
     #[error("lists and mappings nest more than {MAX_DEPTH} deep; flatten the document")]

@@ -164,6 +164,13 @@ fn limits_hold_on_a_small_stack() {
 }
 
 #[test]
+fn indentation_cannot_grow_a_file_past_what_is_read() {
+    let deep =
+        (0..MAX_DEPTH).fold(json!("a\n".repeat(MAX_BYTES / MAX_DEPTH / 2)), |inner, _| Value::Array(vec![inner]));
+    assert_eq!(write(&deep).map(|text| text.len()), Err(Cause::TooLargeToWrite.into()));
+}
+
+#[test]
 fn writing_quotes_whatever_could_change_type() {
     let value = json!({
         "empty": [{}, [], null],

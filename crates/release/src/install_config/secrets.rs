@@ -42,16 +42,19 @@ pub(super) fn remove_credentials(value: &mut Value) {
             entries.values_mut().for_each(remove_credentials);
         }
         Value::Array(items) => items.iter_mut().for_each(remove_credentials),
-        Value::String(text) => {
-            // The last `@`, because people do not escape the ones in their passwords.
-            if let Some((scheme, rest)) = text.split_once("://")
-                && let Some((_, location)) = rest.rsplit_once('@')
-            {
-                *text = format!("{scheme}://{location}");
-            }
+        // A bundle's comments hold URLs and e-mail addresses, with certificates between them.
+        Value::String(text) if text.contains("-----BEGIN CERTIFICATE-----") => {
+            *text = text.split_inclusive('\n').map(without_login).collect();
         }
+        Value::String(text) => *text = without_login(text),
         _ => {}
     }
+}
+
+/// Cuts up to the last `@`, because people do not escape the ones in their passwords.
+fn without_login(text: &str) -> String {
+    let cut = |(scheme, rest): (&str, &str)| Some(format!("{scheme}://{}", rest.rsplit_once('@')?.1));
+    text.split_once("://").and_then(cut).unwrap_or_else(|| text.to_owned())
 }
 
 fn names_a_credential(key: &str) -> bool {

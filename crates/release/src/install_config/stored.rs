@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::objects::without_blanks;
 use super::{Settings, secrets};
 
-/// `config` supplies the keys that Garboard does not read.
-pub(super) fn text(mut config: Value, settings: &Settings) -> String {
+/// `config` supplies the keys that Garboard does not read. Nothing if it is too large to write.
+pub(super) fn text(mut config: Value, settings: &Settings) -> Option<String> {
     let Settings { domain, pools, features, networks, .. } = settings;
     let mirrors = settings
         .mirrors
@@ -51,6 +51,5 @@ pub(super) fn text(mut config: Value, settings: &Settings) -> String {
     config["compute"] = compute.collect();
 
     secrets::remove_credentials(&mut config);
-    // Writing fails only for types that JSON cannot hold.
-    yaml::write(&without_blanks(config)).unwrap_or_default()
+    yaml::write(&without_blanks(config)).ok()
 }

@@ -339,6 +339,13 @@ fn credentials_reach_only_the_objects_that_need_them() {
 }
 
 #[test]
+fn a_bundles_comments_cost_it_no_certificate() {
+    let above = CERTIFICATE.replace("|\n", "|\n  # https://user:swordfish@ca.test\n");
+    let stored = read(&format!("{above}  # ca@ca.test\n")).stored;
+    assert!(stored.contains("# https://ca.test\n  -----BEGIN CERTIFICATE-----\n  x\n"), "{stored}");
+}
+
+#[test]
 fn no_error_shows_a_secret() {
     for added in [
         r#"pullSecret: '{"auths":{"r":{"auth":"hunter2"}'"#,
@@ -372,6 +379,15 @@ fn another_kind_of_file_is_called_that() {
     assert_refused("---\nfips: true", 5, "a second document");
     assert_refused("sshKey: {{ key }}", 4, "unrendered template");
     assert_eq!(InstallConfig::read(&vec![b'#'; MAX_BYTES + 1]), Err(too_large()));
+}
+
+#[test]
+fn neither_aliases_nor_indentation_make_a_file_huge() {
+    let copies = format!("{BASE}kind: [&a {}{}]", "a".repeat(10_000), ", *a".repeat(300));
+    assert_eq!(InstallConfig::read(copies.as_bytes()), Err(too_large()));
+    let lines = format!("&a \"{}\"{}", "a\\n".repeat(2000), ", *a".repeat(99));
+    let deep = format!("{BASE}sshKey: {}{lines}{}", "[".repeat(90), "]".repeat(90));
+    assert_eq!(InstallConfig::read(deep.as_bytes()), Err(too_large()));
 }
 
 /// The path of every key in the schema, and of every key that any platform has under each platform.
