@@ -32,7 +32,7 @@ fn layer(package: &str) -> Layer {
         "cluster" | "host" | "images" => Layer::Effects,
         "base" | "node" | "platform" => Layer::Processes,
         "supervisor" => Layer::Supervisor,
-        "garboard" | "xtask" => Layer::Entry,
+        "fuzz" | "garboard" | "xtask" => Layer::Entry,
         other => panic!("give the crate {other} a layer"),
     }
 }

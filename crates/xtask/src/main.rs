@@ -1,6 +1,7 @@
 //! Runs Garboard's tests and benchmarks, and makes its archive.
 
 mod dist;
+mod fuzz;
 #[cfg(test)]
 mod layers;
 mod prerequisites;
@@ -17,9 +18,10 @@ fn main() -> Result<()> {
         Some((task, rest)) if task == "test" => test(rest, &[]),
         Some((task, rest)) if task == "bench" => bench(rest),
         Some((task, rest)) if task == "soak" && rest.len() <= 2 => soak(rest),
+        Some((task, rest)) if task == "fuzz" => fuzz::fuzz(rest),
         Some((task, [])) if task == "dist" => dist::make(),
         _ => bail!(
-            "usage: cargo xtask test [FILTER] | bench [NAME, as in docs/performance.md] | soak [FAULTS] [SEED] | dist"
+            "usage: cargo xtask test [FILTER] | bench [NAME] | soak [FAULTS] [SEED] | fuzz [TARGET] [SECONDS] | dist"
         ),
     }
 }
