@@ -51,7 +51,10 @@ pub fn await_settled(scene @ Scene { api, cluster }: &Scene, namespaces: &[Strin
     reach(|| Ok(api.get(&format!("/apis/project.openshift.io/v1/projects/{PLAIN}")).map(drop)?));
     reach(|| {
         let (status, pods) = (quota(scene)?, api.list(TEAMS_PODS)?.len());
-        expect(status["total"]["used"]["pods"] == pods.to_string(), format_args!("{pods} pods, but {status}"))
+        expect(
+            status["total"]["used"]["pods"].as_str() == Some(&pods.to_string()),
+            format_args!("{pods} pods, but {status}"),
+        )
     });
     let crd = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/unselecteds.machine.example.com";
     reach(|| expect(api.get(crd).is_err_and(|error| error.is_not_found()), "a CRD whose capability is off exists"));
