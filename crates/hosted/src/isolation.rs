@@ -94,11 +94,12 @@ fn tcp(port: u16) -> Value {
 /// A plane's NetworkPolicies, on every platform.
 pub(crate) fn policies(place: Place<'_>, settings: &Settings<'_>, site: &Site) -> Vec<Object> {
     let guest_only = json!({ "matchExpressions": [{ "key": ACCESS_LABEL, "operator": "DoesNotExist" }] });
-    let dns = |namespace, port: u16| json!({ "to": [{ "namespaceSelector": in_namespace(namespace) }], "ports": [tcp(port), { "protocol": "UDP", "port": port }] });
+    // The ports are the DNS pods' own, which differ among distributions.
+    let dns_ports = [53, 5353].map(|port| [tcp(port), json!({ "protocol": "UDP", "port": port })]).concat();
+    let dns_pods = ["openshift-dns", "kube-system"].map(|name| json!({ "namespaceSelector": in_namespace(name) }));
     let egress = Vec::from([
         json!({ "to": [{ "podSelector": {} }] }),
-        dns("openshift-dns", 5353),
-        dns("kube-system", 53),
+        json!({ "to": dns_pods, "ports": dns_ports }),
         json!({ "to": elsewhere(site) }),
     ]);
     // A guest's administrator can have `platform` call any URL, as the guest's update service.

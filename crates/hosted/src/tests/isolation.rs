@@ -38,9 +38,9 @@ fn on_every_platform_only_what_declares_access_has_it_whatever_the_labels() {
             json!([{"key": ACCESS_LABEL, "operator": "DoesNotExist"}])
         );
         let barred = json!(["10.9.0.2/32", "10.128.0.0/14", "169.254.169.254/32", "172.30.0.0/16"]);
-        assert_eq!(policy["egress"][3]["to"][0]["ipBlock"]["except"], barred);
+        assert_eq!(policy["egress"][2]["to"][0]["ipBlock"]["except"], barred);
         let reporting = world.get(Kind::POLICY, "management-access")["spec"]["egress"].as_array().unwrap();
-        assert_eq!(reporting[4..], [json!({"to": [{"ipBlock": {"cidr": "10.9.0.2/32"}}]})]);
+        assert_eq!(reporting[3..], [json!({"to": [{"ipBlock": {"cidr": "10.9.0.2/32"}}]})]);
     }
 }
 

@@ -59,7 +59,7 @@ fn a_machine_joins(guest: &Guest<'_>, address: &str) {
     host.write("machine.sh", MACHINE);
     let (kubelet, plugins) = (program("kubelet"), program("cni-plugins"));
     let _machine = host.background(&format!(
-        "unshare --mount --uts --pid --fork --kill-child --mount-proc sh machine.sh '{}' '{}' --node-ip={address} {flags}",
+        "setpriv --pdeathsig=KILL unshare --mount --uts --pid --fork --kill-child --mount-proc sh machine.sh '{}' '{}' --node-ip={address} {flags}",
         plugins.display(),
         kubelet.display(),
     ));
