@@ -8,8 +8,7 @@ use garboard_node::machine;
 use serde_json::json;
 
 use crate::credentials::{
-    API_TO_ETCD, API_TO_KUBELETS, API_TO_WEBHOOKS, CLUSTER_CA, ETCD_CA, FRONT_PROXY, FRONT_PROXY_CA, SERVICE_ACCOUNTS,
-    serving,
+    API_TO_KUBELETS, API_TO_WEBHOOKS, CLUSTER_CA, ETCD_CA, FRONT_PROXY, FRONT_PROXY_CA, SERVICE_ACCOUNTS, serving,
 };
 use crate::networks::Networks;
 use crate::{Folder, Process};
@@ -20,6 +19,9 @@ const ADMISSION: &str = "admission.json";
 const EGRESS: &str = "egress.json";
 /// The socket through which the API server reaches the nodes, beside the others of these files.
 pub(crate) const TUNNEL: &str = "tunnel.sock";
+/// A socket beside it, which only the folder's owner can reach. The API server connects once for each kind, and TLS
+/// would add a tenth to its start. etcd wants a port even here.
+const ETCD_SOCKET: &str = "unix://etcd.sock:0";
 const WEBHOOK_CREDENTIALS: &str = "webhooks.kubeconfig";
 
 /// The ports on 127.0.0.1. All but the API server's are chosen anew at every start.
@@ -141,7 +143,7 @@ impl Layout {
             .with("logger", "zap")
             // History counts too, so one busy controller can fill the default 2 GiB, and etcd then stays read-only.
             .with("quota-backend-bytes", (8u64 << 30).to_string())
-            .with("listen-client-urls", &clients)
+            .with("listen-client-urls", format!("{clients},{ETCD_SOCKET}"))
             .with("advertise-client-urls", &clients)
             .with("listen-peer-urls", &peers)
             .with("initial-advertise-peer-urls", &peers)
@@ -189,10 +191,7 @@ impl Layout {
             .with("kubelet-certificate-authority", pki.certificate(CLUSTER_CA))
             .with("kubelet-preferred-address-types", "InternalIP")
             .with("service-cluster-ip-range", service_networks.join(","))
-            .with("etcd-servers", local_url(self.ports.of(Process::Etcd)))
-            .with("etcd-cafile", pki.certificate(ETCD_CA))
-            .with("etcd-certfile", pki.certificate(API_TO_ETCD))
-            .with("etcd-keyfile", pki.key(API_TO_ETCD))
+            .with("etcd-servers", ETCD_SOCKET)
             .with("client-ca-file", pki.certificate(CLUSTER_CA))
             .with("authorization-mode", "Node,RBAC")
             .with("enable-admission-plugins", if self.is_stock { "NodeRestriction" } else { AS_ON_OPENSHIFT })

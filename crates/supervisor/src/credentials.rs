@@ -26,7 +26,8 @@ const WEBHOOK_CA: &str = "webhook-ca";
 
 pub(crate) const API_TO_WEBHOOKS: &str = "kube-apiserver-webhook-client";
 pub(crate) const SERVICE_ACCOUNTS: &str = "service-accounts";
-pub(crate) const API_TO_ETCD: &str = "kube-apiserver-etcd-client";
+/// For etcdctl: the API server itself comes through a socket.
+const API_TO_ETCD: &str = "kube-apiserver-etcd-client";
 pub(crate) const API_TO_KUBELETS: &str = "kube-apiserver-kubelet-client";
 pub(crate) const SUPERVISOR_TO_ETCD: &str = "supervisor-etcd-client";
 pub(crate) const FRONT_PROXY: &str = "front-proxy-client";

@@ -34,6 +34,8 @@ pub(super) struct Applier {
     reached: HashSet<Key>,
     /// The namespaces that the current pass has made. Not reading their objects first spares a third of the time.
     new_namespaces: Mutex<HashSet<String>>,
+    /// Whether nothing has been applied before.
+    pub is_cluster_new: bool,
 }
 
 impl Applier {
@@ -43,6 +45,7 @@ impl Applier {
             memos: HashMap::new(),
             reached: HashSet::new(),
             new_namespaces: Mutex::default(),
+            is_cluster_new: false,
         }
     }
 
@@ -102,9 +105,11 @@ impl Applier {
                         nudge(&self.objects, task).await;
                     }
                     let id = task.manifest.id();
-                    let is_new =
-                        memo.is_none() && ledger.residue(id).is_none() && self.new_namespaces().contains(&id.namespace);
-                    let prior = if is_new { Prior::LikelyAbsent } else { Prior::Residue(ledger.residue(id)) };
+                    let prior = match (memo, ledger.residue(id)) {
+                        (None, None) if self.is_cluster_new => Prior::InNewCluster,
+                        (None, None) if self.new_namespaces().contains(&id.namespace) => Prior::LikelyAbsent,
+                        (_, residue) => Prior::Residue(residue),
+                    };
                     let fresh = attempt(&self.objects, task, prior, context).await;
                     if id.is_namespace() && fresh.has_created {
                         self.new_namespaces().insert(id.name.clone());

@@ -33,6 +33,8 @@ pub(super) fn gvk(task: &Task) -> GroupVersionKind {
 pub(super) enum Prior<'a> {
     /// Its namespace has only just been made. Should it exist all the same, creating it fails and it is read then.
     LikelyAbsent,
+    /// The same goes for the whole cluster.
+    InNewCluster,
     /// The residue in the ledger.
     Residue(Option<&'a str>),
 }
@@ -50,7 +52,11 @@ pub(super) async fn attempt(objects: &Objects, task: &Task, prior: Prior<'_>, co
             )),
             Ok(Some(kind)) => {
                 let id = task.manifest.id();
-                let is_read_first = !kind.namespaced || !matches!(prior, Prior::LikelyAbsent);
+                let is_read_first = match prior {
+                    Prior::InNewCluster => false,
+                    Prior::LikelyAbsent => !kind.namespaced,
+                    Prior::Residue(_) => true,
+                };
                 converge(objects, &kind.locate(&id.namespace, &id.name), task, is_read_first, context, &mut state).await
             }
             // What is to be deleted is as good as gone if its kind is.

@@ -90,6 +90,7 @@ impl Engine {
         // Nothing is watched during bootstrap, so nothing else would say that a problem has passed.
         self.applier.doubt(|_, memo| memo.problem.is_some());
         let start = self.start().await?;
+        self.applier.is_cluster_new = !self.store.exists() && start.version.is_none();
         let faults: Vec<Problem> = faults(&self.apply_foundation(&start).await).cloned().collect();
         if faults.is_empty() {
             self.store.save(&self.ledger).await?;

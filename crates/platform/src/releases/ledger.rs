@@ -39,6 +39,10 @@ impl LedgerStore {
         Ok(())
     }
 
+    pub(super) fn exists(&self) -> bool {
+        self.version.is_some()
+    }
+
     pub(super) fn target() -> Target {
         Target { resource: ApiResource::erase::<ConfigMap>(&()), namespace: Some(NAMESPACE.into()) }
     }
