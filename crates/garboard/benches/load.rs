@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use garboard_host::process::{Signal, signal};
 use serde_json::Value;
 
-use crate::common::{garboard, median};
+use crate::common::{binary, garboard, median};
 
 const ROUNDS: usize = 3;
 
@@ -53,7 +53,9 @@ impl Cluster {
     }
 
     pub fn pid(&self, name: &str) -> Result<u32> {
-        let status: Value = serde_json::from_slice(&self.garboard(&["status", "-o", "json"])?)?;
+        // It fails while the cluster is not ready, and still lists the processes.
+        let status = Command::new(binary()).args(["status", "-ojson", "--dir"]).arg(self.0.path()).output()?;
+        let status: Value = serde_json::from_slice(&status.stdout)?;
         let process = status["processes"].as_array().into_iter().flatten().find(|process| process["name"] == name);
         Ok(process.and_then(|it| it["pid"].as_u64()).with_context(|| format!("{name} is not running"))?.try_into()?)
     }

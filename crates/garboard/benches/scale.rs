@@ -75,7 +75,8 @@ async fn measure(size: Size) -> Result<()> {
     for process in ["base", "platform"] {
         signal(cluster.pid(process)?, Signal::KILL)?;
     }
-    let extra = pod(size.pods, size);
+    let mut extra = pod(0, size);
+    extra["metadata"]["name"] = "extra".into();
     create(&objects, ("", "Pod"), 1, |_| extra.clone()).await?;
     meter.report("killed, to a pod")?;
     await_count(&objects, QUOTAS, 1, |it| it["status"]["total"]["used"]["pods"] != each).await?;
@@ -89,7 +90,7 @@ fn is_ours(namespace: &Value) -> bool {
 }
 
 fn namespace(index: usize, size: Size) -> Value {
-    json!({"metadata": {"name": format!("scale-{index}"), "labels": {"team": (index % size.quotas).to_string()}}})
+    json!({"metadata": {"name": format!("scale-{index}"), "labels": {"team": (index * size.quotas / size.namespaces).to_string()}}})
 }
 
 fn quota(index: usize) -> Value {
@@ -98,13 +99,13 @@ fn quota(index: usize) -> Value {
     json!({"metadata": {"name": format!("team-{index}")}, "spec": {"selector": selector, "quota": {"hard": hard}}})
 }
 
-/// Already bound, since the scheduler is not what is measured.
+/// A namespace's come together, as a workload's do. Each is already bound, since the scheduler is not what is measured.
 fn pod(index: usize, size: Size) -> Value {
     let container =
         json!({"name": "c", "image": "example.invalid/c", "resources": {"requests": {"cpu": "10m", "memory": "16Mi"}}});
     json!({
         "metadata": {
-            "name": format!("pod-{index}"), "namespace": format!("scale-{}", index % size.namespaces),
+            "name": format!("pod-{index}"), "namespace": format!("scale-{}", index * size.namespaces / size.pods),
             "annotations": {"openshift.io/required-scc": "restricted-v2"},
         },
         "spec": {"nodeName": format!("simulated-{}", index % size.nodes + 1), "containers": [container]},

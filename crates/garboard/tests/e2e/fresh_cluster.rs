@@ -85,7 +85,7 @@ fn everything_listens_on_loopback_only() {
 async fn etcd_admits_its_own_clients_and_not_even_the_admin() {
     let authority = fs::read(cluster().dir.join("pki/etcd-ca.crt")).unwrap();
     let command_line = fs::read_to_string(format!("/proc/{}/cmdline", cluster().pids()["etcd"])).unwrap();
-    let url = command_line.split('\0').find_map(|flag| flag.strip_prefix("--listen-client-urls=")).unwrap();
+    let url = command_line.split('\0').find_map(|flag| flag.strip_prefix("--advertise-client-urls=")).unwrap();
     for (who, is_admitted) in [(None, false), (Some("admin"), false), (Some("kube-apiserver-etcd-client"), true)] {
         assert_eq!(
             cluster().https_client(&authority, who).get(format!("{url}/health")).send().await.is_ok(),
