@@ -30,14 +30,14 @@ struct Size {
 pub async fn run() -> Result<()> {
     let asked = std::env::args().skip(2).map(|text| text.parse().context("give each size in percent"));
     let asked: Vec<usize> = asked.collect::<Result<_>>()?;
-    println!("CPU seconds are those of the step. MiB are PSS, then RSS and peak RSS.");
+    println!("CPU seconds are those of the step. MiB are PSS, anonymous memory, and peak RSS.");
     for percent in if asked.is_empty() { vec![10, 100] } else { asked } {
         let size = Size { namespaces: 100 * percent, nodes: 20 * percent, pods: 300 * percent, quotas: 10 * percent };
         println!(
             "\n{size:?}\n{:20} {:>7}{}",
             "",
             "seconds",
-            String::from_iter(PROCESSES.map(|it| format!(" {it:>27}")))
+            String::from_iter(PROCESSES.map(|it| format!(" {it:>28}")))
         );
         measure(size).await?;
     }
@@ -168,9 +168,10 @@ impl<'a> Meter<'a> {
         for (process, earlier) in PROCESSES.iter().zip(&mut self.earlier) {
             let (pid, mut memory) = (self.cluster.pid(process)?, Memory::new());
             memory::add_memory(pid, &mut memory)?;
-            let ([resident, shared], seconds) = (memory["~ all"], cpu_seconds(pid)?);
+            let ([_, proportional], seconds) = (memory["~ all"], cpu_seconds(pid)?);
             let spent = seconds - if earlier.0 == pid { earlier.1 } else { 0.0 };
-            row += &format!(" {spent:7.1} s {shared:5.0} {resident:5.0} {:5.0}", peak_mebibytes(pid)?);
+            let (anonymous, peak) = (mebibytes(pid, "RssAnon:")?, mebibytes(pid, "VmHWM:")?);
+            row += &format!(" {spent:7.1} s {proportional:6.1} {anonymous:6.1} {peak:4.0}");
             *earlier = (pid, seconds);
         }
         println!("{row}");
@@ -190,9 +191,9 @@ fn cpu_seconds(pid: u32) -> Result<f64> {
     Ok(fields.skip(11).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0)
 }
 
-fn peak_mebibytes(pid: u32) -> Result<f64> {
+fn mebibytes(pid: u32, label: &str) -> Result<f64> {
     let status = read(pid, "status")?;
-    let peak =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
-    Ok(peak.unwrap_or_default() / 1024.0)
+    let amount =
+        status.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse::<f64>().ok());
+    Ok(amount.unwrap_or_default() / 1024.0)
 }
