@@ -1,10 +1,13 @@
-//! Whether the kernel can encrypt packets.
+//! The kernel's encryption of packets.
+
+mod leftovers;
 
 use std::io;
 
 use rtnetlink::sys::protocols::NETLINK_XFRM;
 use rtnetlink::sys::{Socket, SocketAddr};
 
+pub use self::leftovers::remove_marked;
 use crate::namespace::Network;
 
 /// Whether the kernel takes an ESP association with AES-GCM. It is tried in a namespace that is then thrown away.
@@ -18,18 +21,19 @@ pub fn is_in_kernel() -> io::Result<bool> {
 }
 
 const HEADER: usize = 16;
+/// The size of `struct xfrm_usersa_info`.
+const SA_INFO: usize = 224;
+const NEW_SA: u16 = 0x10;
+const REQUEST_AND_ACKNOWLEDGE: u16 = 1 | 4;
 
 /// `XFRM_MSG_NEWSA`: a `struct xfrm_usersa_info`, and then `XFRMA_ALG_AEAD` with a key of zeros.
 fn new_association() -> Vec<u8> {
-    const INFO: usize = 224;
     const AEAD: usize = 4 + 64 + 8 + 36;
-    const NEW_SA: u16 = 0x10;
-    const REQUEST_AND_ACKNOWLEDGE: u16 = 1 | 4;
     const ALG_AEAD: u16 = 18;
     const AF_INET: u16 = 2;
     const ESP: u8 = 50;
     const TUNNEL_MODE: u8 = 1;
-    let (info, aead, length) = (HEADER, HEADER + INFO, HEADER + INFO + AEAD);
+    let (info, aead, length) = (HEADER, HEADER + SA_INFO, HEADER + SA_INFO + AEAD);
     let (destination, spi, protocol, source, family, mode) = (56, 72, 76, 80, 212, 214);
     let fields: [(usize, &[u8]); 14] = [
         (0, &(length as u32).to_ne_bytes()),

@@ -36,6 +36,8 @@ pub const OUTER_MARK: u32 = 0x10_0000;
 const DECRYPTED_MARK: u32 = 0x20_0000;
 /// On what the kernel is to encrypt.
 const ENCRYPT_MARK: u32 = 0x40_0000;
+/// The bits of the packet mark that are taken. Each of the kernel's associations and policies has one.
+pub const MARKS: u32 = OUTER_MARK | DECRYPTED_MARK | ENCRYPT_MARK;
 
 /// What encrypts the packets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

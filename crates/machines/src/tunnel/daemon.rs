@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{DECRYPTED_MARK, ENCRYPT_MARK, Engine, OUTER_MARK, PORT, ROUTING_TABLE, networks};
+use super::{DECRYPTED_MARK, ENCRYPT_MARK, Engine, MARKS, OUTER_MARK, PORT, ROUTING_TABLE, networks};
 use crate::ipsec::wanted::{Member, Mesh};
 
 /// The daemon's control socket, in its working folder.
@@ -85,7 +85,7 @@ pub fn connection(mesh: &Mesh, peer: &Member, credentials: &Credentials, engine:
         child["mark_out"] = only(ENCRYPT_MARK);
         child["mark_in"] = only(DECRYPTED_MARK);
         child["set_mark_in"] = only(DECRYPTED_MARK);
-        child["set_mark_out"] = json!(format!("{OUTER_MARK:#x}/{:#x}", OUTER_MARK | DECRYPTED_MARK | ENCRYPT_MARK));
+        child["set_mark_out"] = json!(format!("{OUTER_MARK:#x}/{MARKS:#x}"));
         // The default of 32 packets is soon overrun by a machine with many cores.
         child["replay_window"] = json!(1024);
     }

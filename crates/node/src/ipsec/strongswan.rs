@@ -127,6 +127,10 @@ impl StrongSwan {
             steering::filter(&installation::nft(&self.root)?, &tunnel::removal()).await?;
             steering::send_clear().await?;
             self.daemon.stop().await?;
+            // Nothing uses them any more, so they must not hold the way down.
+            if let Err(error) = esp::remove_marked(tunnel::MARKS) {
+                tracing::warn!("cannot remove what a killed strongSwan may have left in the kernel: {error}");
+            }
             files::remove(&self.root.join(FOLDER)).map_err(|error| error.to_string())?;
         }
         (self.loaded, self.former) = (None, None);
