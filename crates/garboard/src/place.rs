@@ -1,6 +1,7 @@
 //! Where clusters and programs are kept.
 
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use anyhow::Result;
 use clap::Args;
@@ -10,7 +11,7 @@ use garboard_images::programs::Finder;
 use garboard_supervisor::Folder;
 
 use crate::BadInput;
-use crate::output::shell_word;
+use crate::output::{self, shell_word};
 
 const DEFAULT_NAME: &str = "default";
 
@@ -85,7 +86,14 @@ impl AnyCluster {
             return Ok(if present.is_empty() { listed } else { present });
         }
         let usual = home().map(|home| home.join(".kube/config")).filter(|path| !is_named && path.exists());
-        Ok(vec![folder.record().map(|_| folder.kubeconfig()).or_else(|error| usual.ok_or(error))?])
+        let local = folder.record().map(|_| folder.kubeconfig());
+        if local.is_ok() && usual.is_some() {
+            // kubectl would take the other one.
+            static SAID: Once = Once::new();
+            let advice = "for the one that kubectl uses, add --kubeconfig ~/.kube/config";
+            SAID.call_once(|| output::note(format_args!("note: using the local cluster `{DEFAULT_NAME}`; {advice}")));
+        }
+        Ok(vec![local.or_else(|error| usual.ok_or(error))?])
     }
 
     /// The flags that name this cluster in a further command, each with a space before it.
