@@ -8,7 +8,7 @@ use clap::Args;
 use garboard_host::files;
 use garboard_host::user::{self, Caller};
 use garboard_images::programs::Finder;
-use garboard_supervisor::Folder;
+use garboard_supervisor::{Error, Folder};
 
 use crate::BadInput;
 use crate::output::{self, shell_word};
@@ -87,6 +87,10 @@ impl AnyCluster {
         }
         let usual = home().map(|home| home.join(".kube/config")).filter(|path| !is_named && path.exists());
         let local = folder.record().map(|_| folder.kubeconfig());
+        if !is_named && usual.is_none() && matches!(local, Err(Error::NoCluster(_))) {
+            let advice = "name yours with --kubeconfig or KUBECONFIG, or a local one with --name";
+            return Err(BadInput(format!("there is no cluster to use; {advice}")).into());
+        }
         if local.is_ok() && usual.is_some() {
             // kubectl would take the other one.
             static SAID: Once = Once::new();
