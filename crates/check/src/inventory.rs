@@ -187,7 +187,9 @@ impl Inventory {
 
     /// Sorts the objects, and drops the second copy that a must-gather has of many.
     pub(crate) fn settle(&mut self) {
-        let versions = self.of_cluster(kinds::VERSION).map(|version| version.body()["spec"]["clusterID"].take());
+        // Not `of_cluster`, which gives one object of each name: every cluster's is called `version`.
+        let stored = self.all(kinds::VERSION).iter().filter(|version| version.is_stored);
+        let versions = stored.map(|version| version.body()["spec"]["clusterID"].take());
         let clusters = BTreeSet::from_iter(versions.filter_map(|id| id.as_str().map(String::from)));
         if clusters.len() > 1 {
             let problem = format!("the input mixes {} clusters; check each by itself", clusters.len());

@@ -138,3 +138,17 @@ fn a_misspelt_workload_does_not_pass_unseen() {
         assert_says(&report.findings[0], &["no such kind", &format!("`kind: {meant}`")]);
     }
 }
+
+#[test]
+fn dumps_of_two_clusters_are_doubted_and_two_copies_of_one_are_not() {
+    let version = |id: &str| {
+        let content = json!({"spec": {"clusterID": id}});
+        object("config.openshift.io/v1", "ClusterVersion", "version", content)
+    };
+    let is_doubted = |ids: [&str; 2]| {
+        let report = dump(&ids.map(version));
+        report.findings.iter().any(|it| it.rule == Rule::DoubtfulInput && it.message.contains("mixes 2 clusters"))
+    };
+    assert!(is_doubted(["a", "b"]));
+    assert!(!is_doubted(["a", "a"]));
+}
