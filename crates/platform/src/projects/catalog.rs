@@ -141,7 +141,7 @@ impl Catalog {
         bookmarks.push_front(Bookmark { question, version, shown });
         let mut held = 0;
         bookmarks.retain(|bookmark| {
-            held += 1 + bookmark.shown.projects().len();
+            held += 1 + bookmark.shown.names().len();
             held <= REMEMBERED
         });
     }

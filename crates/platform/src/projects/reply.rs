@@ -1,7 +1,8 @@
 //! Answers, and failures as Status objects.
 
 use axum::Json;
-use axum::http::header::RETRY_AFTER;
+use axum::body::Body;
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use garboard_cluster::ApiError;
@@ -54,6 +55,10 @@ impl IntoResponse for Failure {
 
 pub(super) fn ok(body: Value) -> Response {
     Json(body).into_response()
+}
+
+pub(super) fn ok_as_text(json: impl Into<Body>) -> Response {
+    ([(CONTENT_TYPE, "application/json")], json.into()).into_response()
 }
 
 pub(super) fn created(body: Value) -> Response {

@@ -18,7 +18,7 @@ use serde_json::Value;
 use super::access::{Access, CREATE_PROJECTS, REQUEST_PROJECTS};
 use super::caller::{Caller, FrontProxy};
 use super::catalog::{Catalog, Question};
-use super::reply::{Outcome, created, ok, success};
+use super::reply::{Outcome, created, ok, ok_as_text, success};
 use super::request::{APPLY_PATCH, Options, read_body, unsupported};
 use super::writing::Writer;
 use super::{documents, watching};
@@ -91,9 +91,9 @@ impl Call {
             "GET" => {
                 catalog.freshen(&question.user).await;
                 let listing = catalog.list(&question, None).await?;
-                let list = self.form.list(listing.shown.projects(), &listing.version);
+                let list = self.form.list_as_text(listing.shown.unpacked(), &listing.version);
                 catalog.remember(question, listing.version, listing.shown);
-                Ok(ok(list))
+                Ok(ok_as_text(list))
             }
             "POST" => self.create(self.read(body).await?).await,
             _ => Err(unserved_method().into()),

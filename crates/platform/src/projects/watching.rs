@@ -8,20 +8,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use futures::stream::{self, BoxStream, StreamExt};
 use garboard_cluster::cache::{Touched, Touches};
 use garboard_policy::project::Project;
 use garboard_policy::project::form::Form;
-use garboard_policy::project::view::{Event, Shown, Sight};
+use garboard_policy::project::view::{Event, Packed, Shown, Sight};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{WatchEvent, WatchParams};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::catalog::{Catalog, Question};
-use super::reply::{Failure, Outcome};
+use super::reply::{Failure, Outcome, ok_as_text};
 use super::request::Options;
 
 const DEFAULT_TIMEOUT_SECONDS: u32 = 1800;
@@ -36,7 +35,7 @@ struct Watch {
     /// What the caller knows once it has all that is `pending`.
     shown: Shown,
     hidden: BTreeSet<String>,
-    pending: VecDeque<Event>,
+    pending: VecDeque<(&'static str, Packed)>,
     /// Where the caller would resume.
     version: String,
 }
@@ -54,7 +53,7 @@ pub(super) async fn start(
     let shown = if is_from_scratch { Ok(Shown::default()) } else { catalog.recall(&question, &version).await };
     let shown = match shown {
         // Clients list again when an event says so. If the request itself is refused, some repeat it for ever.
-        Err(failure) if failure.0.code() == 410 => return Ok(respond(format!("{}\n", error_event(failure)).into())),
+        Err(failure) if failure.0.code() == 410 => return Ok(ok_as_text(format!("{}\n", error_event(failure)))),
         other => other?,
     };
     let (access, namespaces) = (catalog.rbac.subscribe(), stream::empty().boxed());
@@ -68,7 +67,7 @@ pub(super) async fn start(
         let mut end = Project::default();
         end.metadata.resource_version = Some(listed_at);
         end.metadata.annotations = Some([("k8s.io/initial-events-end".into(), "true".into())].into());
-        watch.pending.push_back(("BOOKMARK", end));
+        watch.pending.push_back(("BOOKMARK", Packed::from(&end)));
     }
 
     let events = stream::unfold(Some(watch), move |watch| async move {
@@ -80,11 +79,7 @@ pub(super) async fn start(
     });
     let seconds = options.timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_TIMEOUT_SECONDS);
     let lines = events.map(|event| Ok::<_, Infallible>(format!("{event}\n")));
-    Ok(respond(Body::from_stream(lines.take_until(sleep(Duration::from_secs(seconds.into()))))))
-}
-
-fn respond(events: Body) -> Response {
-    ([(CONTENT_TYPE, "application/json")], events).into_response()
+    Ok(ok_as_text(Body::from_stream(lines.take_until(sleep(Duration::from_secs(seconds.into()))))))
 }
 
 fn error_event(Failure(refusal): Failure) -> Value {
@@ -94,9 +89,10 @@ fn error_event(Failure(refusal): Failure) -> Value {
 impl Watch {
     async fn next(&mut self) -> Outcome<Event> {
         loop {
-            if let Some(event) = self.pending.pop_front() {
-                self.version = event.1.version().into();
-                return Ok(event);
+            if let Some((type_, project)) = self.pending.pop_front() {
+                let project = project.unpack();
+                self.version = project.version().into();
+                return Ok((type_, project));
             }
             let is_behind = tokio::select! {
                 touched = self.access.next() => self.has_access_changed(&touched),
@@ -114,7 +110,7 @@ impl Watch {
         let listing = self.catalog.list(&self.question, None).await?;
         let params = WatchParams::default().labels(&self.question.labels).fields(&self.question.fields);
         self.namespaces = self.catalog.namespaces().watch(&params, &listing.version).await?.boxed();
-        self.pending.extend(self.shown.catch_up(listing.shown, &listing.version));
+        self.pending.extend(self.shown.catch_up_packed(listing.shown, &listing.version));
         self.hidden = listing.hidden;
         Ok(listing.version)
     }
@@ -144,7 +140,7 @@ impl Watch {
         }
         let event =
             if is_seen { self.shown.show(project) } else { self.shown.withdraw(project.name(), project.version()) };
-        self.pending.extend(event);
+        self.pending.extend(event.map(|(type_, project)| (type_, Packed::from(&project))));
     }
 
     fn has_access_changed(&self, touched: &Touched) -> bool {
@@ -158,9 +154,7 @@ impl Watch {
             Touched::Keys(keys) if keys.iter().all(|(namespace, _)| !namespace.is_empty()) => {
                 keys.iter().any(|(namespace, _)| has_changed(namespace))
             }
-            _ => {
-                self.shown.projects().map(Project::name).chain(self.hidden.iter().map(String::as_str)).any(has_changed)
-            }
+            _ => self.shown.names().chain(self.hidden.iter().map(String::as_str)).any(has_changed),
         }
     }
 }

@@ -80,6 +80,21 @@ impl Form {
         let items: Value = projects.map(|project| self.one(project)).collect();
         json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata, "items": items })
     }
+
+    /// The same as text, which takes a tenth of the memory.
+    pub fn list_as_text(self, projects: impl IntoIterator<Item = Project>, version: &str) -> String {
+        let field = if matches!(self, Self::Table(_)) { "rows" } else { "items" };
+        let mut rest = self.list([], version);
+        rest.as_object_mut().map(|fields| fields.remove(field));
+        let mut text = rest.to_string();
+        text.pop();
+        text += &format!(",\"{field}\":[");
+        for (index, project) in projects.into_iter().enumerate() {
+            let item = if let Self::Table(object) = self { row(&project, object) } else { self.one(&project) };
+            text.extend([if index == 0 { "" } else { "," }, &item.to_string()]);
+        }
+        text + "]}"
+    }
 }
 
 fn columns() -> [Value; 3] {

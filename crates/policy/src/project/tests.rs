@@ -134,3 +134,21 @@ fn catching_up_tells_each_difference_once() {
     assert_eq!(events, ["DELETED gone 9", "DELETED reborn 9", "MODIFIED edited 5", "ADDED new 6", "ADDED reborn 8"]);
     assert_eq!(shown.catch_up(wanted, "10"), []);
 }
+
+#[test]
+fn a_list_of_packed_projects_reads_as_one_of_whole_ones() {
+    use super::form::{Form, RowObject};
+    let project = |name: &str| {
+        let metadata = serde_json::json!({"name": name, "annotations": {"quoted": "\"}]"}, "creationTimestamp": "2026-01-01T00:00:00Z"});
+        serde_json::from_value::<Project>(serde_json::json!({"metadata": metadata, "status": {"phase": "Active"}}))
+            .unwrap()
+    };
+    for form in [Form::Whole, Form::Metadata, Form::Table(RowObject::Whole)] {
+        for projects in [Vec::new(), Vec::from(["a", "b"].map(project))] {
+            let shown = Shown::from_iter(projects.clone());
+            let text = form.list_as_text(shown.unpacked(), "7");
+            assert_eq!(serde_json::from_str::<serde_json::Value>(&text).unwrap(), form.list(&projects, "7"));
+            assert!(shown.projects().eq(&projects));
+        }
+    }
+}
