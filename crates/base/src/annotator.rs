@@ -118,8 +118,8 @@ impl<'a> Annotator<'a> {
         };
         let namespaces = self.namespaces.read();
         for name in names {
-            match namespaces.get(&key(&name)).map(|entry| (entry.namespace.annotation(UID_RANGE), entry.is_terminating))
-            {
+            let entry = namespaces.get(&key(&name)).map(|entry| (entry.namespace.unpack(), entry.is_terminating));
+            match entry.as_ref().map(|(namespace, is_terminating)| (namespace.annotation(UID_RANGE), *is_terminating)) {
                 None | Some((None, true)) => self.pool.allocator.forget(&name),
                 Some((range, _)) => self.pool.allocator.observe(&name, range),
             }
@@ -144,12 +144,12 @@ impl<'a> Annotator<'a> {
             return Ok(None);
         }
         self.written.remove(name);
-        let Some(Entry { mut namespace, version, own_labels, .. }) = entry else {
+        let Some(Entry { namespace, version, own_labels, .. }) = entry else {
             self.failed.remove(name);
             return Ok(None);
         };
 
-        let mut annotations = Vec::new();
+        let (mut namespace, mut annotations) = (namespace.unpack(), Vec::new());
         if namespace.annotation(UID_RANGE).is_none() {
             let Assignment::Block(block) = self.pool.assign(name).await? else {
                 self.failed.insert(name.into(), "uid range exceeded; delete namespaces that are not needed".into());

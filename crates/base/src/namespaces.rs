@@ -6,7 +6,7 @@ use std::time::Duration;
 use garboard_cluster::Client;
 use garboard_cluster::cache::{Cache, Change, Key, changes};
 use garboard_cluster::watch::Config;
-use garboard_policy::namespace::Namespace;
+use garboard_policy::namespace::{Namespace, Packed};
 use garboard_policy::pod_security;
 use k8s_openapi::api::core::v1;
 use kube::Api;
@@ -17,7 +17,7 @@ pub(crate) const MANAGER: &str = "garboard-base";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Entry {
-    pub namespace: Namespace,
+    pub namespace: Packed,
     pub uid: String,
     pub version: String,
     pub is_terminating: bool,
@@ -47,7 +47,11 @@ fn entry(object: PartialObjectMeta<v1::Namespace>) -> Option<Entry> {
     annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     Some(Entry {
         own_labels: pod_security::labels().filter(is_own).collect(),
-        namespace: Namespace { name: metadata.name?, labels: metadata.labels.unwrap_or_default(), annotations },
+        namespace: Packed::from(&Namespace {
+            name: metadata.name?,
+            labels: metadata.labels.unwrap_or_default(),
+            annotations,
+        }),
         uid: metadata.uid?,
         version: metadata.resource_version?,
         is_terminating: metadata.deletion_timestamp.is_some(),
@@ -62,7 +66,7 @@ pub(crate) async fn await_namespace(
     is_ready: impl Fn(&Namespace) -> bool,
 ) -> Option<Namespace> {
     let key = key(name);
-    let current = || cache.read().get(&key).map(|entry| entry.namespace.clone());
+    let current = || cache.read().get(&key).map(|entry| entry.namespace.unpack());
     let mut touches = cache.subscribe();
     let ready = async {
         loop {

@@ -55,9 +55,9 @@ impl Scopes {
             let mut touches = namespaces.subscribe();
             let lingers = || {
                 let entries = namespaces.read();
-                entries
-                    .values()
-                    .any(|it| !it.own_labels.is_empty() && !it.is_terminating && !wanted.enforces(&it.namespace.name))
+                entries.values().any(|it| {
+                    !it.own_labels.is_empty() && !it.is_terminating && !wanted.enforces(&it.namespace.unpack().name)
+                })
             };
             drop(
                 timeout(PATIENCE, async {

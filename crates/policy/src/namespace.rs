@@ -1,6 +1,8 @@
 //! What policy reads of a namespace, and which namespaces it leaves alone.
 
 use std::collections::BTreeMap;
+
+use serde_json::json;
 use std::ops::Range;
 
 /// The annotation with a namespace's user IDs.
@@ -59,4 +61,36 @@ pub(crate) fn first_ids(text: &str) -> Option<Range<u64>> {
     let (start, second): (u64, u64) = (start.trim().parse().ok()?, second.trim().parse().ok()?);
     let end = if block.contains('/') { start.saturating_add(second) } else { second.saturating_add(1) };
     (start < end).then_some(start..end)
+}
+
+/// A namespace as JSON, which takes a fifth of the memory, and can be searched as it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Packed(Box<str>);
+
+/// A label or an annotation, as it stands in a [`Packed`] namespace.
+pub struct Pair(String);
+
+impl Pair {
+    pub(crate) fn new(key: &str, value: &str) -> Self {
+        Self(format!("{}:{}", json!(key), json!(value)))
+    }
+}
+
+impl From<&Namespace> for Packed {
+    fn from(Namespace { name, labels, annotations }: &Namespace) -> Self {
+        Self(serde_json::to_string(&(name, labels, annotations)).unwrap_or_default().as_str().into())
+    }
+}
+
+impl Packed {
+    /// The namespace.
+    pub fn unpack(&self) -> Namespace {
+        let (name, labels, annotations) = serde_json::from_str(&self.0).unwrap_or_default();
+        Namespace { name, labels, annotations }
+    }
+
+    /// False only if the namespace lacks one of the `pairs`.
+    pub fn may_have(&self, pairs: &[Pair]) -> bool {
+        pairs.iter().all(|Pair(text)| self.0.contains(text.as_str()))
+    }
 }

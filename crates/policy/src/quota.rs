@@ -34,7 +34,7 @@ pub use pod::overdue_at;
 pub use recount::Recount;
 pub use usage::Usage;
 
-use crate::namespace::Namespace;
+use crate::namespace::{Namespace, Pair};
 use scope::Scopes;
 
 /// A ClusterResourceQuota, as far as decisions read it.
@@ -60,6 +60,12 @@ impl Quota {
     /// Whether the namespace shares this quota.
     pub fn selects(&self, namespace: &Namespace) -> bool {
         selector::selects(&self.selector, namespace)
+    }
+
+    /// The labels and annotations that every namespace which it selects has.
+    pub fn required_pairs(&self) -> Vec<Pair> {
+        let labels = self.selector.labels.iter().flat_map(|labels| labels.match_labels.iter().flatten());
+        labels.chain(&self.selector.annotations).map(|(key, value)| Pair::new(key, value)).collect()
     }
 
     /// The requests that admission has to see for this quota to hold.

@@ -137,7 +137,7 @@ impl Admission<'_> {
                 .namespaces
                 .read()
                 .get(&key(self.namespace))
-                .is_none_or(|it| stored.quota.governs(&it.namespace));
+                .is_none_or(|it| stored.quota.governs(&it.namespace.unpack()));
             if !is_governed || !stored.quota.concerns(&self.request) {
                 return false;
             }

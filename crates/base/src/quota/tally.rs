@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use garboard_cluster::{ApiError, Backoff};
-use garboard_policy::namespace::Namespace;
+use garboard_policy::namespace::{Namespace, Packed};
 use garboard_policy::quota::{Census, Quota};
 use jiff::Timestamp;
 use tokio::sync::{Notify, Semaphore};
@@ -63,7 +63,8 @@ impl Tally {
     /// Has the quotas recounted that `are_affected` by the namespace of that name, which it is given if it exists.
     pub(super) fn wake_for(&self, name: &str, are_affected: impl Fn(&Quota, Option<&Namespace>) -> bool) {
         let (namespaces, cache, bells) = (self.quotas.namespaces.read(), self.quotas.cache.read(), lock(&self.bells));
-        let namespace = namespaces.get(&key(name)).map(|entry| &entry.namespace);
+        let namespace = namespaces.get(&key(name)).map(|entry| entry.namespace.unpack());
+        let namespace = namespace.as_ref();
         let affected = cache.near(name, namespace).filter(|quota| are_affected(quota, namespace));
         affected.filter_map(|quota| bells.get(&quota.name)).for_each(|bell| bell.look_at(name));
     }
@@ -105,12 +106,13 @@ impl Tally {
         let (namespaces, mut members) = (self.quotas.namespaces.read(), lock(&bell.members));
         let selected: BTreeSet<String> = match members.take().filter(|(known, _)| known == edition) {
             Some((_, mut names)) => {
-                names.retain(|name| namespaces.get(&key(name)).is_some_and(|it| quota.selects(&it.namespace)));
+                names.retain(|name| namespaces.get(&key(name)).is_some_and(|it| quota.selects(&it.namespace.unpack())));
                 names
             }
             None => {
-                let all = namespaces.values().map(|entry| &entry.namespace);
-                all.filter(|namespace| quota.selects(namespace)).map(|namespace| namespace.name.clone()).collect()
+                let pairs = quota.required_pairs();
+                let likely = namespaces.values().map(|entry| &entry.namespace).filter(|it| it.may_have(&pairs));
+                likely.map(Packed::unpack).filter(|it| quota.selects(it)).map(|namespace| namespace.name).collect()
             }
         };
         *members = Some((edition.clone(), selected.clone()));

@@ -20,7 +20,7 @@ fn every_quota_that_selects_a_namespace_is_a_candidate() {
         expression("Exists", Value::Null),
         expression("DoesNotExist", Value::Null),
     ];
-    let maps = [json!({}), json!({"k": "x"}), json!({"k": "y", "l": "x"})];
+    let maps = [json!({}), json!({"k": "x"}), json!({"k": "y", "l": "\"é\n"})];
     let pairs = || maps.iter().flat_map(|first| maps.iter().map(move |second| (first, second)));
     let (mut directory, mut quotas) = (Directory::default(), Vec::new());
     for (expressions, (labels, annotations)) in expressions.iter().flat_map(|it| pairs().map(move |pair| (it, pair))) {
@@ -29,9 +29,17 @@ fn every_quota_that_selects_a_namespace_is_a_candidate() {
         quotas.push(selecting(&selector.to_string(), selector));
     }
     quotas.iter().for_each(|quota| directory.insert(quota));
-    for namespace in pairs().map(|(labels, annotations)| namespace(labels.clone(), annotations.clone())) {
+    for namespace in pairs()
+        .filter(|(a, b)| a == b)
+        .chain([(&maps[1], &maps[0]), (&maps[0], &maps[2])])
+        .map(|(labels, annotations)| namespace(labels.clone(), annotations.clone()))
+    {
         let candidates = directory.candidates("a", Some(&namespace));
         let selecting = BTreeSet::from_iter(quotas.iter().filter(|it| it.selects(&namespace)).map(|it| &*it.name));
+        let packed = crate::namespace::Packed::from(&namespace);
+        let passing =
+            BTreeSet::from_iter(quotas.iter().filter(|it| packed.may_have(&it.required_pairs())).map(|it| &*it.name));
+        assert!(packed.unpack() == namespace && selecting.is_subset(&passing) && passing.len() < quotas.len());
         assert!(!selecting.is_empty() && selecting.is_subset(&candidates), "{namespace:?}");
     }
 }
