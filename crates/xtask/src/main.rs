@@ -5,6 +5,7 @@ mod fuzz;
 #[cfg(test)]
 mod layers;
 mod prerequisites;
+mod vm;
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -20,8 +21,9 @@ fn main() -> Result<()> {
         Some((task, rest)) if task == "soak" && rest.len() <= 2 => soak(rest),
         Some((task, rest)) if task == "fuzz" => fuzz::fuzz(rest),
         Some((task, [])) if task == "dist" => dist::make(),
+        Some((task, rest)) if task == "vm" => vm::main(rest),
         _ => bail!(
-            "usage: cargo xtask test [FILTER] | bench [NAME] | soak [FAULTS] [SEED] | fuzz [TARGET] [SECONDS] | dist"
+            "usage: cargo xtask test [FILTER] | bench [NAME] | soak [FAULTS] [SEED] | fuzz [TARGET] [SECONDS] | vm [STORY…] | dist"
         ),
     }
 }

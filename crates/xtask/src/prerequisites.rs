@@ -21,26 +21,31 @@ const TEST_PROGRAMS: [(&str, &str); 7] = [
 ];
 
 pub fn install(garboard: &Path) -> Result<()> {
-    let is_root = output(Command::new("id").arg("-u"))?.trim() == "0";
+    let is_root = is_root()?;
     let for_nodes: &[&str] = if is_root { &["--nodes", "--with-deps"] } else { &[] };
     for version in KUBERNETES_VERSIONS {
         run(Command::new(garboard).args(["programs", "--helm", "--kubernetes", version]).args(for_nodes))?;
     }
     if is_root {
-        return install_test_programs();
+        return install_missing(&TEST_PROGRAMS);
     }
     eprintln!("The tests with nodes need root, so they are skipped. To run them:");
     eprintln!(r#"  sudo -E env "PATH=$PATH" "CARGO_TARGET_DIR=$PWD/target/root" cargo xtask test"#);
     Ok(())
 }
 
-fn install_test_programs() -> Result<()> {
-    let missing = TEST_PROGRAMS.into_iter().filter(|(program, _)| !is_on_path(program));
+pub fn is_root() -> Result<bool> {
+    Ok(output(Command::new("id").arg("-u"))?.trim() == "0")
+}
+
+/// Installs the Debian package of each program that is not on `PATH`.
+pub fn install_missing(wanted: &[(&str, &str)]) -> Result<()> {
+    let missing = wanted.iter().copied().filter(|(program, _)| !is_on_path(program));
     let (programs, packages): (Vec<_>, Vec<_>) = missing.unzip();
     if packages.is_empty() {
         return Ok(());
     }
-    ensure!(is_on_path("apt-get"), "the tests with nodes need these on PATH: {}", programs.join(", "));
+    ensure!(is_on_path("apt-get"), "these have to be on PATH: {}", programs.join(", "));
     // One unreachable repository fails the refresh, though the packages may well come from another.
     if let Err(error) = run(Command::new("apt-get").arg("update")) {
         eprintln!("Carrying on, although {error}.");
