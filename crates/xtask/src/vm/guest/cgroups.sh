@@ -7,7 +7,7 @@ counter() {
   awk -v key="$1" '$1 == key { print $2 }' "$group/cpu.stat"
 }
 
-up 1
+up
 expect "status says that limits are enforced" "$(garboard status -o json | jq .limitsEnforced)" true
 
 {

@@ -51,10 +51,10 @@ await() {
   fail "$2 of $1 is not $3"
 }
 
-# up NODES
+# up [FLAG…]
 up() {
   local status=0
-  garboard up --nodes "$1" --timeout 15m >up.log 2>&1 || status=$?
+  garboard up "$@" --timeout 15m >up.log 2>&1 || status=$?
   eval "$(garboard env)"
   ((status == 0)) || fail "$(<up.log)"
   say "the cluster is up"

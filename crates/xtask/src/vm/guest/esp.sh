@@ -58,7 +58,7 @@ expect_services_work() {
   say "ok: a Service answers a pod, a node, and the host through the other node's NodePort"
 }
 
-up 2
+up --nodes 2
 oc delete pod,service -l 'name in (server-1, server-2)' >/dev/null
 {
   pod server-1 node-1 {} 'exec httpd -f -p 8080 -h /etc'
