@@ -7,6 +7,7 @@ counter() {
   awk -v key="$1" '$1 == key { print $2 }' "$group/cpu.stat"
 }
 
+# shellcheck disable=SC2119 # A new cluster gets one node, and that of `esp` keeps its two.
 up
 expect "status says that limits are enforced" "$(garboard status -o json | jq .limitsEnforced)" true
 
