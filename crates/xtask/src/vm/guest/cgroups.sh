@@ -42,6 +42,6 @@ expect "a busy loop gets ${millicores}m of its 200m, and is throttled $throttled
 
 garboard down >/dev/null
 expect "down leaves no cgroup" "$(find /sys/fs/cgroup -name 'garboard*' -o -name 'kubepods*')" ""
-expect "nor a process" "$(pgrep -l 'garboard|kube|containerd|etcd|^yes$' || true)" ""
+expect "nor a process" "$(ps -eo comm | sed -En '/garboard|kube|containerd|etcd|^yes$/p')" ""
 expect "nor a link or a table" "$({ ip -brief link && nft list tables; } | sed -n /garboard/p)" ""
 garboard down --delete >/dev/null
