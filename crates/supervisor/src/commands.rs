@@ -21,7 +21,7 @@ const EGRESS: &str = "egress.json";
 pub(crate) const TUNNEL: &str = "tunnel.sock";
 /// A socket beside it, which only the folder's owner can reach. The API server connects once for each kind, and TLS
 /// would add a tenth to its start. etcd wants a port even here.
-const ETCD_SOCKET: &str = "unix://etcd.sock:0";
+pub(crate) const ETCD_SOCKET: &str = "etcd.sock:0";
 const WEBHOOK_CREDENTIALS: &str = "webhooks.kubeconfig";
 
 /// The ports on 127.0.0.1. All but the API server's are chosen anew at every start.
@@ -143,7 +143,7 @@ impl Layout {
             .with("logger", "zap")
             // History counts too, so one busy controller can fill the default 2 GiB, and etcd then stays read-only.
             .with("quota-backend-bytes", (8u64 << 30).to_string())
-            .with("listen-client-urls", format!("{clients},{ETCD_SOCKET}"))
+            .with("listen-client-urls", format!("{clients},unix://{ETCD_SOCKET}"))
             .with("advertise-client-urls", &clients)
             .with("listen-peer-urls", &peers)
             .with("initial-advertise-peer-urls", &peers)
@@ -191,7 +191,7 @@ impl Layout {
             .with("kubelet-certificate-authority", pki.certificate(CLUSTER_CA))
             .with("kubelet-preferred-address-types", "InternalIP")
             .with("service-cluster-ip-range", service_networks.join(","))
-            .with("etcd-servers", ETCD_SOCKET)
+            .with("etcd-servers", format!("unix://{ETCD_SOCKET}"))
             .with("client-ca-file", pki.certificate(CLUSTER_CA))
             .with("authorization-mode", "Node,RBAC")
             .with("enable-admission-plugins", if self.is_stock { "NodeRestriction" } else { AS_ON_OPENSHIFT })

@@ -17,7 +17,7 @@ use tokio::net::TcpStream;
 use tokio::process::Command;
 use tokio::sync::watch;
 
-use crate::commands::{Layout, Ports};
+use crate::commands::{ETCD_SOCKET, Layout, Ports};
 use crate::folder::read_json;
 use crate::networks::Networks;
 use crate::nodes::cloud::Keys;
@@ -279,6 +279,10 @@ impl Supervised for Child<'_> {
         // Killed before it has stored its own membership, etcd would never elect a leader. It holds nothing yet.
         if self.is_first_start_of_etcd() {
             files::remove(&self.folder().etcd()).map_err(io::Error::other)?;
+        }
+        // One that was killed has left it, and would find it in use.
+        if self.process == Process::Etcd {
+            files::remove(&self.folder().run(ETCD_SOCKET)).map_err(io::Error::other)?;
         }
         let (program, arguments) = self.daemon.layout.command(self.process);
         let mut command = tied_command(self.folder(), &program);
