@@ -49,11 +49,14 @@ pub(super) struct Tally {
     /// By the quota's name, what makes its task recount.
     pub bells: Mutex<BTreeMap<String, Arc<Bell>>>,
     permits: Semaphore,
+    /// Held for each count. A thousand in a row would keep the one thread from admission and from renewing the lease.
+    counting: tokio::sync::Mutex<()>,
 }
 
 impl Tally {
     pub(super) fn new(quotas: Arc<Quotas>) -> Self {
-        Self { quotas, census: Mutex::default(), bells: Mutex::default(), permits: Semaphore::new(PARALLEL) }
+        let (census, bells, counting) = Default::default();
+        Self { quotas, census, bells, permits: Semaphore::new(PARALLEL), counting }
     }
 
     pub(super) fn wake_all(&self) {
@@ -95,7 +98,11 @@ impl Tally {
         let mut turn = desk.turn.lock().await;
         let stored = if turn.is_stale { turn.read(client, name).await? } else { turn.newest(self.quotas.cached(name)) };
         let Some(stored) = stored else { return Ok(None) };
-        let recount = stored.quota.recount(self.selected_by(&stored, bell), &lock(&self.census), Timestamp::now());
+        let recount = {
+            let _alone = self.counting.lock().await;
+            tokio::task::yield_now().await;
+            stored.quota.recount(self.selected_by(&stored, bell), &lock(&self.census), Timestamp::now())
+        };
         if recount.ledger != stored.quota.ledger {
             turn.write(client, &stored, &recount.ledger).await?;
         }
