@@ -92,6 +92,8 @@ impl<'a> Annotator<'a> {
                 && let Some(name) = this.dirty.pop_first()
             {
                 writes.extend(this.plan(&name).await?.map(|patch| write(&api, name, patch)));
+                // A new leader looks at every namespace, and must renew its lease and admit pods meanwhile.
+                tokio::task::coop::consume_budget().await;
             }
             let worst = this.failed.iter().min().map(|(name, why)| format!("Cannot annotate namespace {name}: {why}"));
             let current = Some(worst.map_or(Ok(()), Err));
