@@ -83,20 +83,17 @@ impl Finder {
 
     /// The absolute path of Helm, which is installed if it is missing.
     pub async fn ensure_helm(&self, progress: &dyn Progress) -> Result<PathBuf, Error> {
-        let mut choice = self.supply(&[Tool::Helm], None, progress).await?;
-        choice.chosen.remove(&Tool::Helm).map(|helm| helm.path).ok_or_else(|| incomplete("Helm is missing"))
+        self.ensure_one(&Tool::Helm, "Helm", progress).await
     }
 
     /// The absolute path of kubectl, which is installed if it is missing.
     pub async fn ensure_kubectl(&self, progress: &dyn Progress) -> Result<PathBuf, Error> {
-        let mut choice = self.supply(&[Tool::Kubectl], None, progress).await?;
-        choice.chosen.remove(&Tool::Kubectl).map(|it| it.path).ok_or_else(|| incomplete("kubectl is missing"))
+        self.ensure_one(&Tool::Kubectl, "kubectl", progress).await
     }
 
     /// The absolute path of CoreDNS, which is installed if it is missing.
     pub async fn ensure_coredns(&self, progress: &dyn Progress) -> Result<PathBuf, Error> {
-        let mut choice = self.supply(&[Tool::Coredns], None, progress).await?;
-        choice.chosen.remove(&Tool::Coredns).map(|it| it.path).ok_or_else(|| incomplete("CoreDNS is missing"))
+        self.ensure_one(&Tool::Coredns, "CoreDNS", progress).await
     }
 
     /// The absolute path of BusyBox, which comes from the distribution.
@@ -104,6 +101,11 @@ impl Finder {
         let folders = [&self.settings.named[..], &self.settings.path].concat();
         let found = search::executables(&folders, NodeProgram::Busybox.name()).next();
         found.ok_or_else(|| incomplete("busybox is not on PATH; install your distribution's package of it"))
+    }
+
+    async fn ensure_one(&self, tool: &'static Tool, name: &str, progress: &dyn Progress) -> Result<PathBuf, Error> {
+        let mut choice = self.supply(std::slice::from_ref(tool), None, progress).await?;
+        choice.chosen.remove(tool).map(|it| it.path).ok_or_else(|| incomplete(format!("{name} is missing")))
     }
 
     /// A choice that holds all of `wanted`.
