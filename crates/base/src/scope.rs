@@ -55,9 +55,9 @@ impl Scopes {
             let mut touches = namespaces.subscribe();
             let lingers = || {
                 let entries = namespaces.read();
-                entries.values().any(|it| {
-                    !it.own_labels.is_empty() && !it.is_terminating && !wanted.enforces(&it.namespace.unpack().name)
-                })
+                entries
+                    .iter()
+                    .any(|((_, name), it)| !it.own_labels.is_empty() && !it.is_terminating && !wanted.enforces(name))
             };
             drop(
                 timeout(PATIENCE, async {
