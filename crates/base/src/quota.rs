@@ -112,8 +112,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// The answer to a call, which must come soon enough that another can be tried within a webhook's time.
 async fn ask<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-    let answer = tokio::time::timeout(Duration::from_secs(6), call).await;
-    Ok(answer.map_err(|_| ApiError::Unanswered("timed out".into()))??)
+    Ok(tokio::time::timeout(Duration::from_secs(6), call).await??)
 }
 
 /// The resource versions of one kind are numbers that only grow.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use garboard_cluster::cache::Key;
+use garboard_cluster::watch::PAGE;
 use garboard_cluster::{Backoff, Client};
 use garboard_policy::quota::{Collection, Footprint, Kind, Observed, overdue_at};
 use jiff::Timestamp;
@@ -23,7 +24,6 @@ use super::{discovery, lock, version_of};
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(3));
 /// A page is held whole while it is read, and the allocator keeps that memory.
 const PAGE_OF_OBJECTS: u32 = 50;
-const PAGE_OF_METADATA: u32 = 200;
 
 type Events = BoxStream<'static, watcher::Result<Event<DynamicObject>>>;
 
@@ -73,7 +73,7 @@ fn events(client: &Client, kind: &Kind, resource: &ApiResource) -> Events {
     }
     let api = Api::<PartialObjectMeta<DynamicObject>>::all_with(client.clone(), resource);
     let bare = |it: PartialObjectMeta<_>| DynamicObject { types: None, metadata: it.metadata, data: Value::Null };
-    let events = watcher(api, Config::default().page_size(PAGE_OF_METADATA)).map_ok(move |event| match event {
+    let events = watcher(api, Config::default().page_size(PAGE)).map_ok(move |event| match event {
         Event::Init => Event::Init,
         Event::InitApply(object) => Event::InitApply(bare(object)),
         Event::InitDone => Event::InitDone,

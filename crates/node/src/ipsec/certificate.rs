@@ -170,6 +170,6 @@ impl Keeper {
 }
 
 async fn ask<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, String> {
-    let answer = timeout(PATIENCE, request).await.map_err(|_| ApiError::Unanswered("timed out".into()));
+    let answer = timeout(PATIENCE, request).await.map_err(ApiError::from);
     answer.and_then(|answer| Ok(answer?)).map_err(|error| format!("cannot ask about its certificate: {error}"))
 }

@@ -173,5 +173,5 @@ pub(super) fn annotation(uid: &str, evidence: &Evidence) -> Patch<serde_json::Va
 }
 
 async fn patiently(request: impl Future<Output = Result<(), ApiError>>) -> Result<(), ApiError> {
-    timeout(PATIENCE, request).await.unwrap_or_else(|_| Err(ApiError::Unanswered("timed out".into())))
+    timeout(PATIENCE, request).await?
 }

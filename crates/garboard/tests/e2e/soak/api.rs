@@ -49,6 +49,6 @@ impl Api {
         let request = Request::builder().method(method).uri(path).header("content-type", media_type);
         let request = request.body(body.map(Value::to_string).unwrap_or_default().into_bytes()).unwrap();
         let answer = async { tokio::time::timeout(Duration::from_secs(5), self.client.request(request)).await };
-        Ok(self.runtime.block_on(answer).map_err(|_| ApiError::Unanswered("timed out".into()))??)
+        Ok(self.runtime.block_on(answer)??)
     }
 }
