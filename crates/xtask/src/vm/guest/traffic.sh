@@ -2,7 +2,8 @@
 # Traffic that notices a single lost packet, and a look at the wire.
 
 MARKER=not-for-the-wire
-TUNNELS='(esp or udp port 22450)'
+# Only the first fragment of a datagram has its port.
+TUNNELS='(esp or udp port 22450 or (udp and ip[6:2] & 0x1fff != 0))'
 
 # inside PID COMMAND… runs it in that process's network namespace.
 inside() {
@@ -36,12 +37,13 @@ await_answers() {
 
 # A late answer is not a lost one.
 expect_no_ping_lost() {
-  local file sent
+  local file sent lost
   await_answers
   for file in *.pings; do
     sent=$(last_answered "$file")
     sleep 1
-    expect "none of $sent pings is lost, ${file%.*}" "$(seq "$sent" | grep -vxFf <(answered "$file") | xargs)" ""
+    lost=$(seq "$sent" | awk 'NR == FNR { back[$1]; next } !($1 in back)' <(answered "$file") - | paste -s)
+    expect "none of $sent pings is lost, ${file%.*}" "$lost" ""
   done
 }
 
