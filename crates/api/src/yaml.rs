@@ -10,6 +10,7 @@
 //!                        └─ scan ─ values, one at a time ─ layout ─ spot, edit
 //! ```
 
+mod ahead;
 mod build;
 mod chatter;
 mod decode;
@@ -113,4 +114,14 @@ pub fn text(bytes: &[u8]) -> Option<String> {
 pub fn write(value: &impl Serialize) -> Result<String, Error> {
     let value = serde_json::to_value(value).map_err(|_| Cause::Unwritable)?;
     Ok(emit::document(&value)?)
+}
+
+/// About how much text a value stands for, with its aliases expanded.
+pub fn content_bytes(value: &Value) -> usize {
+    1 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(content_bytes).sum(),
+        Value::Object(entries) => entries.iter().map(|(key, entry)| key.len() + content_bytes(entry)).sum(),
+        _ => 0,
+    }
 }

@@ -13,7 +13,7 @@ pub(crate) fn run(input: &[u8]) {
     let lines = 1..=text.as_str().matches('\n').count() + 1;
     for document in yaml::read(input).unwrap_or_default().iter().take(MAX_DOCUMENTS) {
         assert!(lines.contains(&document.line_of(&path_into(&document.value, input.len()))));
-        if size(&document.value) > MAX_WRITTEN {
+        if yaml::content_bytes(&document.value) > MAX_WRITTEN {
             continue;
         }
         let written = yaml::write(&document.value).expect("what is read can be written");
@@ -30,15 +30,6 @@ pub(crate) fn run(input: &[u8]) {
         drop(Layout::of(text.as_str(), &extent).spot(&path));
         drop(yaml::edit(text.as_str(), &extent, &[(path.clone(), Edit::Remove), (path, Edit::SetFalse)]));
     }));
-}
-
-fn size(value: &Value) -> usize {
-    1 + match value {
-        Value::String(text) => text.len(),
-        Value::Array(items) => items.iter().map(size).sum(),
-        Value::Object(entries) => entries.iter().map(|(key, entry)| key.len() + size(entry)).sum(),
-        _ => 0,
-    }
 }
 
 /// A path to some leaf, which `choice` picks.

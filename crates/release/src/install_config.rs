@@ -243,7 +243,7 @@ fn only_document(bytes: &[u8]) -> Result<Document, Error> {
     };
     let document = documents.next().ok_or_else(|| wrong_file(None, "it is empty"))?;
     // Aliases can make a small file large. Without them, only another encoding or escapes make it grow at all.
-    if content_bytes(&document.value) > 2 * MAX_BYTES {
+    if yaml::content_bytes(&document.value) > 2 * MAX_BYTES {
         return Err(too_large());
     }
     if let Some(kind) = document.value["kind"].as_str().filter(|kind| *kind != "InstallConfig") {
@@ -261,15 +261,6 @@ fn only_document(bytes: &[u8]) -> Result<Document, Error> {
 }
 
 /// About the least that a value takes when it is written without aliases.
-fn content_bytes(value: &Value) -> usize {
-    1 + match value {
-        Value::String(text) => text.len(),
-        Value::Array(items) => items.iter().map(content_bytes).sum(),
-        Value::Object(entries) => entries.iter().map(|(key, entry)| key.len() + content_bytes(entry)).sum(),
-        _ => 0,
-    }
-}
-
 fn too_large() -> Error {
     let message =
         format!("an install-config may hold at most {} MiB; check that it is the right file", MAX_BYTES >> 20);
