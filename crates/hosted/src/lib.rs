@@ -29,6 +29,7 @@ pub mod status;
 pub mod teardown;
 #[cfg(test)]
 mod tests;
+pub mod webhook_client;
 
 pub use component::COMPONENT_LABEL;
 pub use isolation::{ACCESS_LABEL, KUBECONFIG_FLAGS};

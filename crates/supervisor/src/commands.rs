@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use garboard_hosted::webhook_client;
 use garboard_images::programs::{Program, Programs};
 use garboard_node::machine;
 use serde_json::json;
@@ -109,16 +110,10 @@ impl Layout {
     /// The files that the command lines name, and their content.
     pub(crate) fn files(&self) -> [(PathBuf, String); 4] {
         let (pki, text) = (self.folder.pki(), |path: PathBuf| path.to_string_lossy().into_owned());
-        let user = json!({ "client-certificate": text(pki.certificate(API_TO_WEBHOOKS)), "client-key": text(pki.key(API_TO_WEBHOOKS)) });
+        let (certificate, key) = (text(pki.certificate(API_TO_WEBHOOKS)), text(pki.key(API_TO_WEBHOOKS)));
         let base = format!("127.0.0.1:{}", self.ports.second(Process::Base));
-        let credentials = json!({ "apiVersion": "v1", "kind": "Config", "users": [{ "name": base, "user": user }] });
-
-        let (version, file) = ("apiserver.config.k8s.io/v1", text(self.folder.run(WEBHOOK_CREDENTIALS)));
-        let webhooks =
-            json!({ "apiVersion": version, "kind": "WebhookAdmissionConfiguration", "kubeConfigFile": file });
-        let plugins = ["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"]
-            .map(|name| json!({ "name": name, "configuration": webhooks }));
-        let admission = json!({ "apiVersion": version, "kind": "AdmissionConfiguration", "plugins": plugins });
+        let credentials = webhook_client::kubeconfig(&base, &certificate, &key);
+        let admission = webhook_client::admission(&text(self.folder.run(WEBHOOK_CREDENTIALS)));
         // Relative, because a socket's path may have 107 bytes at most.
         let connection = json!({ "proxyProtocol": "HTTPConnect", "transport": { "uds": { "udsName": TUNNEL } } });
         let egress = json!({

@@ -2,7 +2,6 @@
 
 use garboard_cloud::object::{Container, Volume};
 use garboard_release::{AUDIT_POLICY, Image};
-use serde_json::json;
 
 use super::{Parts, etcd, garboard};
 use crate::component::{CONFIG, Component, SECRETS, container, http_get, probed};
@@ -35,16 +34,10 @@ fn storage_flags(parts: &Parts<'_>) -> Vec<String> {
     }
 }
 
-/// How the API server shows `base` who is calling.
 fn webhook_files() -> [(&'static str, String); 2] {
-    let folder = format!("{SECRETS}/kas-webhook-client-crt");
-    let user = json!({ "client-certificate": format!("{folder}/tls.crt"), "client-key": format!("{folder}/tls.key") });
-    let users = json!({ "apiVersion": "v1", "kind": "Config", "users": [{ "name": format!("base:{}", garboard::PORT), "user": user }] });
-    let (version, file) = ("apiserver.config.k8s.io/v1", format!("{CONFIG}/webhooks.kubeconfig"));
-    let webhooks = json!({ "apiVersion": version, "kind": "WebhookAdmissionConfiguration", "kubeConfigFile": file });
-    let plugins = ["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"]
-        .map(|name| json!({ "name": name, "configuration": webhooks }));
-    let admission = json!({ "apiVersion": version, "kind": "AdmissionConfiguration", "plugins": plugins });
+    let [certificate, key] = ["crt", "key"].map(|part| format!("{SECRETS}/kas-webhook-client-crt/tls.{part}"));
+    let users = crate::webhook_client::kubeconfig(&format!("base:{}", garboard::PORT), &certificate, &key);
+    let admission = crate::webhook_client::admission(&format!("{CONFIG}/webhooks.kubeconfig"));
     [("webhooks.kubeconfig", users.to_string()), ("admission.json", admission.to_string())]
 }
 
