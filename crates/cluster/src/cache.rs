@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::broadcast::error::{RecvError, TryRecvError};
 use tokio::sync::{broadcast, watch};
 
-use crate::watch::{Config, Event, PAGE, follow};
+use crate::watch::{Config, Event, follow};
 
 /// A subscriber that falls further behind than this is told that anything may have changed.
 const BACKLOG: usize = 1024;
@@ -55,7 +55,7 @@ where
         (object.meta().namespace.clone().unwrap_or_default(), object.meta().name.clone().unwrap_or_default())
     };
     let mut listed = BTreeMap::new();
-    follow(api, config.page_size(PAGE)).filter_map(move |event| {
+    follow(api, config).filter_map(move |event| {
         std::future::ready(match event {
             Event::Apply(object) => Some(Change::One(key(&object), slim(object))),
             Event::Delete(object) => Some(Change::One(key(&object), None)),

@@ -38,6 +38,11 @@ impl Name {
         }
     }
 
+    /// The identity that may write its Lease.
+    pub(crate) fn controller(self) -> &'static str {
+        self.operator().trim_start_matches("garboard-")
+    }
+
     pub(crate) fn peer(self) -> Self {
         match self {
             Self::Base => Self::Platform,

@@ -14,7 +14,7 @@ use crate::{ApiError, Backoff};
 
 const DURATION_SECONDS: u16 = 15;
 /// A leader stops well before anybody else may take over.
-const DEADLINE: Duration = Duration::from_secs(10);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(10);
 const PERIOD: Duration = Duration::from_secs(3);
 const RETRY: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(1));
 
@@ -37,6 +37,7 @@ impl Sighting {
 }
 
 /// One Lease.
+#[derive(Clone)]
 pub(crate) struct Election {
     api: Api<Lease>,
     name: String,
@@ -65,8 +66,8 @@ impl Election {
         }
     }
 
-    /// Renews the lease, and returns once that can no longer be relied on.
-    pub(crate) async fn hold(&self, holder: &str, mut renewed: Instant) {
+    /// Renews the lease for as long as `goes_on`, which hears of each renewal. Returns once it cannot be relied on.
+    pub(crate) async fn renew(&self, holder: &str, mut renewed: Instant, goes_on: impl Fn(Instant) -> bool) {
         let mut pause = PERIOD;
         loop {
             let attempt = async {
@@ -74,9 +75,9 @@ impl Election {
                 (Instant::now(), self.claim(holder, &mut Sighting::default()).await)
             };
             match timeout_at(renewed + DEADLINE, attempt).await {
-                Ok((began, Ok(true))) => (renewed, pause) = (began, PERIOD),
+                Ok((began, Ok(true))) if goes_on(began) => (renewed, pause) = (began, PERIOD),
                 Ok((_, Err(_))) => pause = Duration::from_millis(500),
-                Ok((_, Ok(false))) | Err(_) => return,
+                Ok((_, Ok(_))) | Err(_) => return,
             }
         }
     }
@@ -85,7 +86,10 @@ impl Election {
     pub(crate) async fn lapse(&self) {
         let mut sighting = Sighting::default();
         loop {
+            let asked = Instant::now();
             match timeout(PERIOD, self.api.get_opt(&self.name)).await {
+                // After a long pass, the answer is old.
+                _ if asked.elapsed() > PERIOD => sighting = Sighting::default(),
                 Ok(Ok(lease)) if sighting.has_expired(lease.as_ref(), Instant::now()) => return,
                 Ok(Ok(_)) => {}
                 _ => sighting = Sighting::default(),

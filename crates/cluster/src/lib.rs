@@ -16,6 +16,7 @@ pub mod rbac;
 mod replica;
 mod serving;
 mod sides;
+mod tenure;
 pub mod watch;
 
 pub use backoff::Backoff;

@@ -6,14 +6,17 @@ use axum::Router;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
+use futures::future::OptionFuture;
 use kube::Client;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use crate::draining::Traffic;
 use crate::lease::Election;
 use crate::operator::Operator;
+use crate::tenure::{self, Renewals};
 use crate::{
     Component, ConnectError, Credentials, Health, Management, Metrics, Name, Reporter, RunError, ServiceAccount,
 };
@@ -29,10 +32,24 @@ pub enum Reports {
     Both,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Identity {
     Files(Credentials),
     Pod(ServiceAccount),
+}
+
+impl Identity {
+    /// [`Component::run`] is given a client and no credentials.
+    fn is_known(&self) -> bool {
+        !matches!(self, Self::Files(Credentials(folder)) if folder.as_os_str().is_empty())
+    }
+
+    async fn client(&self, controller: &str) -> Result<Client, ConnectError> {
+        match self {
+            Self::Files(credentials) => credentials.client(controller).await,
+            Self::Pod(account) => account.client(Some(controller)).await,
+        }
+    }
 }
 
 /// A [`Component`] in its surroundings.
@@ -64,10 +81,7 @@ impl Replica {
 
     /// A client for one controller.
     pub async fn client(&self, controller: &str) -> Result<Client, ConnectError> {
-        match &self.identity {
-            Identity::Files(credentials) => credentials.client(controller).await,
-            Identity::Pod(account) => account.client(Some(controller)).await,
-        }
+        self.identity.client(controller).await
     }
 
     /// The same, for a controller that hosts other clusters on this one.
@@ -161,13 +175,32 @@ impl Replica {
             tokio::select! {
                 // After a pause, the deadline must be noticed before the work gets to write anything.
                 biased;
-                () = election.hold(holder, won) => tracing::warn!("lost the lease; standing by"),
+                () = self.hold(name, &election, won) => tracing::warn!("lost the lease; standing by"),
                 () = self.report(name, client, reporter) => {}
                 () = self.watch_over(name.peer(), client), if self.reports == Reports::Both => {}
                 () = work(reporter) => {}
             }
             leads.set(0);
             reporter.forget();
+        }
+    }
+
+    /// Returns once the lease can no longer be relied on.
+    async fn hold(&self, name: Name, election: &Election, won: Instant) {
+        let (Component { namespace, holder, .. }, identity) = (self.component.clone(), self.identity.clone());
+        let shared = election.clone();
+        let renew = async move |renewals: &Renewals| {
+            // A client's connections are served by the thread that made it.
+            let own = OptionFuture::from(identity.is_known().then(|| identity.client(name.controller()))).await;
+            let own = own.and_then(|own| {
+                own.inspect_err(|error| tracing::warn!("the lease has no client of its own: {error}")).ok()
+            });
+            let own = own.map(|client| Election::new(client, &namespace, name.operator()));
+            own.unwrap_or(shared).renew(&holder, won, |renewed| renewals.tell(renewed)).await;
+        };
+        if let Err(error) = tenure::hold(won, renew).await {
+            tracing::warn!("cannot start a thread for the lease, so a long pass may lose it: {error}");
+            election.renew(&self.component.holder, won, |_| true).await;
         }
     }
 

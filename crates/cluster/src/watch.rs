@@ -15,6 +15,8 @@ use crate::Backoff;
 
 /// How many objects to list at a time. A page is held whole while it is read, and the allocator keeps that memory.
 pub const PAGE: u32 = 200;
+/// The same, for whole objects that may be large.
+pub const SHORT_PAGE: u32 = 50;
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(3));
 
@@ -25,7 +27,8 @@ where
 {
     let url = api.resource_url().to_owned();
     let (mut retry, mut warned) = (RETRY, false);
-    let events = watcher(api, config).filter_map(move |event| {
+    let page = config.page_size.map_or(PAGE, |asked| asked.min(PAGE));
+    let events = watcher(api, config.page_size(page)).filter_map(move |event| {
         let pause = match &event {
             // Every attempt to list begins with `Init`, so that is no sign of success.
             Ok(Event::Init) => None,
