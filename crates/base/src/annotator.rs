@@ -92,7 +92,7 @@ impl<'a> Annotator<'a> {
                 && let Some(name) = this.dirty.pop_first()
             {
                 writes.extend(this.plan(&name).await?.map(|patch| write(&api, name, patch)));
-                // A new leader looks at every namespace, and must renew its lease and admit pods meanwhile.
+                // A new leader looks at every namespace, and must admit pods meanwhile.
                 tokio::task::coop::consume_budget().await;
             }
             let worst = this.failed.iter().min().map(|(name, why)| format!("Cannot annotate namespace {name}: {why}"));

@@ -25,7 +25,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::routing::post;
 use garboard_cluster::cache::{Cache, Change, changes};
-use garboard_cluster::watch::Config;
+use garboard_cluster::watch::{Config, SHORT_PAGE};
 use garboard_cluster::{ApiError, Client};
 use tokio::sync::watch;
 
@@ -70,7 +70,7 @@ impl Quotas {
 
     /// Keeps the view current, for ever.
     pub(crate) async fn follow(&self) {
-        let open = || changes(store::api(&self.client), Config::default(), Stored::read);
+        let open = || changes(store::api(&self.client), Config::default().page_size(SHORT_PAGE), Stored::read);
         let apply = |change: Change<_>, quotas: &mut Register| {
             let may_remove = !matches!(change, Change::One(_, Some(_)));
             let is_different = quotas.apply(change);

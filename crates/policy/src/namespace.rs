@@ -1,9 +1,9 @@
 //! What policy reads of a namespace, and which namespaces it leaves alone.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde_json::json;
-use std::ops::Range;
 
 /// The annotation with a namespace's user IDs.
 pub const UID_RANGE: &str = "openshift.io/sa.scc.uid-range";
@@ -67,12 +67,12 @@ pub(crate) fn first_ids(text: &str) -> Option<Range<u64>> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Packed(Box<str>);
 
-/// A label or an annotation, as it stands in a [`Packed`] namespace.
-pub struct Pair(String);
+/// A label or an annotation, as it stands in a [`Packed`] namespace with each of the values that it may have.
+pub struct Pair(Vec<String>);
 
 impl Pair {
-    pub(crate) fn new(key: &str, value: &str) -> Self {
-        Self(format!("{}:{}", json!(key), json!(value)))
+    pub(crate) fn new(key: &str, values: &[String]) -> Self {
+        Self(values.iter().map(|value| format!("{}:{}", json!(key), json!(value))).collect())
     }
 }
 
@@ -91,6 +91,6 @@ impl Packed {
 
     /// False only if the namespace lacks one of the `pairs`.
     pub fn may_have(&self, pairs: &[Pair]) -> bool {
-        pairs.iter().all(|Pair(text)| self.0.contains(text.as_str()))
+        pairs.iter().all(|Pair(texts)| texts.iter().any(|text| self.0.contains(text.as_str())))
     }
 }

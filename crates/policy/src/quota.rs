@@ -13,10 +13,12 @@ mod admit;
 mod census;
 mod directory;
 mod footprint;
+mod headings;
 mod kinds;
 mod ledger;
 mod pod;
 mod recount;
+mod roll;
 mod scope;
 mod selector;
 mod usage;
@@ -32,6 +34,7 @@ pub use kinds::{Action, Kind, Rule};
 pub use ledger::{Ledger, Reservation};
 pub use pod::overdue_at;
 pub use recount::Recount;
+pub use roll::Roll;
 pub use usage::Usage;
 
 use crate::namespace::{Namespace, Pair};
@@ -64,8 +67,7 @@ impl Quota {
 
     /// The labels and annotations that every namespace which it selects has.
     pub fn required_pairs(&self) -> Vec<Pair> {
-        let labels = self.selector.labels.iter().flat_map(|labels| labels.match_labels.iter().flatten());
-        labels.chain(&self.selector.annotations).map(|(key, value)| Pair::new(key, value)).collect()
+        selector::requirements(&self.selector).filter_map(|it| Some(Pair::new(it.key, it.choices()?))).collect()
     }
 
     /// The requests that admission has to see for this quota to hold.

@@ -40,7 +40,7 @@ pub(super) async fn run(quotas: &Arc<Quotas>, wanted: &watch::Sender<Option<Rule
         }
         tokio::select! {
             next = quota_touches.next() => touched = Some(next),
-            next = namespace_touches.next() => controller.namespaces_changed(next),
+            next = namespace_touches.next() => controller.tally.namespaces_changed(next),
             () = &mut proof => controller.rules_are_in_force(),
             Some(_) = controller.tasks.join_next() => {}
         }
@@ -103,17 +103,6 @@ impl Controller {
             is_edited = true;
         }
         is_edited
-    }
-
-    fn namespaces_changed(&self, touched: Touched) {
-        let Touched::Keys(keys) = touched else {
-            return lock(&self.tally.bells).values().for_each(|bell| bell.look_everywhere());
-        };
-        for (_, name) in keys {
-            self.tally.wake_for(&name, |quota, namespace| {
-                namespace.is_some_and(|it| quota.selects(it)) || quota.ledger.namespaces.contains_key(&name)
-            });
-        }
     }
 
     /// Forgets the rules and kinds that are no longer `needed`.

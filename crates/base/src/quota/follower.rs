@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use garboard_cluster::cache::Key;
-use garboard_cluster::watch::PAGE;
+use garboard_cluster::watch::{PAGE, SHORT_PAGE};
 use garboard_cluster::{Backoff, Client};
 use garboard_policy::quota::{Collection, Footprint, Kind, Observed, overdue_at};
 use jiff::Timestamp;
@@ -22,8 +22,6 @@ use super::{discovery, lock, version_of};
 
 /// The longest pause is well within admission's patience, so the first object of a new CRD is not refused.
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(3));
-/// A page is held whole while it is read, and the allocator keeps that memory.
-const PAGE_OF_OBJECTS: u32 = 50;
 
 type Events = BoxStream<'static, watcher::Result<Event<DynamicObject>>>;
 
@@ -69,7 +67,7 @@ pub(super) async fn follow(tally: Arc<Tally>, kind: Kind) {
 
 fn events(client: &Client, kind: &Kind, resource: &ApiResource) -> Events {
     if kind.needs_whole_objects() {
-        return watcher(Api::all_with(client.clone(), resource), Config::default().page_size(PAGE_OF_OBJECTS)).boxed();
+        return watcher(Api::all_with(client.clone(), resource), Config::default().page_size(SHORT_PAGE)).boxed();
     }
     let api = Api::<PartialObjectMeta<DynamicObject>>::all_with(client.clone(), resource);
     let bare = |it: PartialObjectMeta<_>| DynamicObject { types: None, metadata: it.metadata, data: Value::Null };

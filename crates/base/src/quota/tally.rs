@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use garboard_cluster::cache::{Key, Touched};
 use garboard_cluster::{ApiError, Backoff};
 use garboard_policy::namespace::{Namespace, Packed};
-use garboard_policy::quota::{Census, Quota};
+use garboard_policy::quota::{Census, Quota, Roll};
 use jiff::Timestamp;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::{sleep, timeout};
@@ -48,19 +49,43 @@ pub(super) struct Tally {
     pub census: Mutex<Census>,
     /// By the quota's name, what makes its task recount.
     pub bells: Mutex<BTreeMap<String, Arc<Bell>>>,
+    /// Made when it is first needed.
+    roll: Mutex<Option<Roll>>,
     permits: Semaphore,
-    /// Held for each count. A thousand in a row would keep the one thread from admission and from renewing the lease.
+    /// Held for each count. A thousand in a row would keep the one thread from admission.
     counting: tokio::sync::Mutex<()>,
 }
 
 impl Tally {
     pub(super) fn new(quotas: Arc<Quotas>) -> Self {
-        let (census, bells, counting) = Default::default();
-        Self { quotas, census, bells, permits: Semaphore::new(PARALLEL), counting }
+        let (census, bells, roll, counting) = Default::default();
+        Self { quotas, census, bells, roll, permits: Semaphore::new(PARALLEL), counting }
     }
 
     pub(super) fn wake_all(&self) {
         lock(&self.bells).values().for_each(|bell| bell.ring.notify_one());
+    }
+
+    /// Has the quotas recounted that select a namespace which has changed, or have counted it.
+    pub(super) fn namespaces_changed(&self, touched: Touched) {
+        let Touched::Keys(keys) = touched else {
+            *lock(&self.roll) = None;
+            return lock(&self.bells).values().for_each(|bell| bell.look_everywhere());
+        };
+        for key @ (_, name) in &keys {
+            self.enrol(key);
+            self.wake_for(name, |quota, namespace| {
+                namespace.is_some_and(|it| quota.selects(it)) || quota.ledger.namespaces.contains_key(name)
+            });
+        }
+    }
+
+    fn enrol(&self, key: &Key) {
+        let (namespaces, mut roll) = (self.quotas.namespaces.read(), lock(&self.roll));
+        roll.take_if(|roll| roll.versions() > 2 * namespaces.len());
+        if let Some((roll, entry)) = roll.as_mut().zip(namespaces.get(key)) {
+            roll.insert(&entry.namespace.unpack());
+        }
     }
 
     /// Has the quotas recounted that `are_affected` by the namespace of that name, which it is given if it exists.
@@ -117,8 +142,14 @@ impl Tally {
                 names
             }
             None => {
-                let pairs = quota.required_pairs();
-                let likely = namespaces.values().map(|entry| &entry.namespace).filter(|it| it.may_have(&pairs));
+                let (mut roll, pairs) = (lock(&self.roll), quota.required_pairs());
+                let roll = roll.get_or_insert_with(|| {
+                    let mut roll = Roll::default();
+                    namespaces.values().for_each(|entry| roll.insert(&entry.namespace.unpack()));
+                    roll
+                });
+                let found = roll.candidates(quota).into_iter().filter_map(|name| namespaces.get(&key(name)));
+                let likely = found.map(|entry| &entry.namespace).filter(|it| it.may_have(&pairs));
                 likely.map(Packed::unpack).filter(|it| quota.selects(it)).map(|namespace| namespace.name).collect()
             }
         };

@@ -1,29 +1,11 @@
 //! Finds the quotas that a namespace may bear on, without a look at every quota.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::Quota;
+use super::headings::{Trait, choices, of_namespace};
 use crate::namespace::Namespace;
-
-/// Something that is true of a namespace.
-#[derive(Hash)]
-enum Trait<'a> {
-    Exists,
-    Name(&'a str),
-    Label(&'a str, &'a str),
-    Annotation(&'a str, &'a str),
-}
-
-impl Trait<'_> {
-    /// Two traits with one heading cost a needless look, and no more.
-    fn heading(self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        self.hash(&mut hasher);
-        hasher.finish()
-    }
-}
 
 /// Quotas' names, each under one requirement of its selector and under the namespaces in its status.
 #[derive(Debug, Default)]
@@ -39,7 +21,7 @@ impl Directory {
         let crowd = |headings: &Vec<u64>| -> usize {
             headings.iter().filter_map(|heading| self.names.get(heading)).map(BTreeSet::len).sum()
         };
-        let mut headings = requirements(quota).min_by_key(crowd).unwrap_or_else(|| vec![Trait::Exists.heading()]);
+        let mut headings = choices(quota).min_by_key(crowd).unwrap_or_else(|| vec![Trait::Exists.heading()]);
         let held = quota.ledger.reservations.iter().map(|reservation| &reservation.namespace);
         headings.extend(quota.ledger.namespaces.keys().chain(held).map(|name| Trait::Name(name).heading()));
         let name = Arc::<str>::from(&*quota.name);
@@ -60,24 +42,8 @@ impl Directory {
 
     /// Every quota that selects the `namespace`, if that exists, or whose status names it; and perhaps others.
     pub fn candidates(&self, name: &str, namespace: Option<&Namespace>) -> BTreeSet<&str> {
-        let traits = namespace.into_iter().flat_map(|Namespace { labels, annotations, .. }| {
-            (labels.iter().map(|(key, value)| Trait::Label(key, value)))
-                .chain(annotations.iter().map(|(key, value)| Trait::Annotation(key, value)))
-                .chain([Trait::Exists])
-        });
-        let found = traits.chain([Trait::Name(name)]).filter_map(|it| self.names.get(&it.heading()));
+        let headings = namespace.into_iter().flat_map(of_namespace).chain([Trait::Name(name).heading()]);
+        let found = headings.filter_map(|heading| self.names.get(&heading));
         found.flatten().map(|name| &**name).collect()
     }
-}
-
-/// For each requirement that names values, the headings of which a selected namespace has one.
-fn requirements(Quota { selector, .. }: &Quota) -> impl Iterator<Item = Vec<u64>> {
-    let labels = selector.labels.iter().flat_map(|labels| labels.match_labels.iter().flatten());
-    let expressions = selector.labels.iter().flat_map(|labels| labels.match_expressions.iter().flatten());
-    let choices = expressions.filter(|it| it.operator == "In");
-    (labels.map(|(key, value)| vec![Trait::Label(key, value).heading()]))
-        .chain(selector.annotations.iter().map(|(key, value)| vec![Trait::Annotation(key, value).heading()]))
-        .chain(
-            choices.map(|it| it.values.iter().flatten().map(|value| Trait::Label(&it.key, value).heading()).collect()),
-        )
 }

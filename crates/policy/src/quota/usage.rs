@@ -9,7 +9,8 @@ use serde_json::Value;
 
 /// Amounts by name. A name that is there with zero differs from one that is not.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Usage(BTreeMap<String, Quantity>);
+// In the order of the names. There is one for each namespace of each quota, and a map would take four times the room.
+pub struct Usage(Vec<(String, Quantity)>);
 
 impl Usage {
     /// Leaves out whatever is not a quantity.
@@ -32,11 +33,15 @@ impl Usage {
     }
 
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+        self.iter().map(|(name, _)| name)
     }
 
     pub(super) fn get(&self, name: &str) -> Option<Quantity> {
-        self.0.get(name).copied()
+        Some(self.0.get(self.place_of(name).ok()?)?.1)
+    }
+
+    fn place_of(&self, name: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(other, _)| other.as_str().cmp(name))
     }
 
     /// The amount, or zero.
@@ -45,7 +50,11 @@ impl Usage {
     }
 
     pub(super) fn set(&mut self, name: impl Into<String>, amount: Quantity) {
-        self.0.insert(name.into(), amount);
+        let name = name.into();
+        match self.place_of(&name) {
+            Ok(place) => self.0[place].1 = amount,
+            Err(place) => self.0.insert(place, (name, amount)),
+        }
     }
 
     pub(super) fn add(&mut self, other: &Self) {
@@ -71,7 +80,8 @@ impl Usage {
 
 impl<N: Into<String>> FromIterator<(N, Quantity)> for Usage {
     fn from_iter<I: IntoIterator<Item = (N, Quantity)>>(amounts: I) -> Self {
-        Self(amounts.into_iter().map(|(name, amount)| (name.into(), amount)).collect())
+        let by_name = BTreeMap::from_iter(amounts.into_iter().map(|(name, amount)| (name.into(), amount)));
+        Self(by_name.into_iter().collect())
     }
 }
 

@@ -40,8 +40,33 @@ fn every_quota_that_selects_a_namespace_is_a_candidate() {
         let passing =
             BTreeSet::from_iter(quotas.iter().filter(|it| packed.may_have(&it.required_pairs())).map(|it| &*it.name));
         assert!(packed.unpack() == namespace && selecting.is_subset(&passing) && passing.len() < quotas.len());
+        let mut roll = crate::quota::Roll::default();
+        roll.insert(&namespace);
+        assert!(
+            quotas.iter().filter(|it| it.selects(&namespace)).all(|it| roll.candidates(it).contains(&*namespace.name))
+        );
         assert!(!selecting.is_empty() && selecting.is_subset(&candidates), "{namespace:?}");
     }
+}
+
+#[test]
+fn a_packed_namespace_is_passed_over_unless_it_has_one_of_an_expressions_values() {
+    let expression = json!({"key": "team", "operator": "In", "values": ["a", "b"]});
+    let pairs = selecting("q", json!({"labels": {"matchExpressions": [expression]}})).required_pairs();
+    let packed = |team: &str| crate::namespace::Packed::from(&namespace(json!({"team": team}), json!({})));
+    assert_eq!(["a", "b", "ab"].map(|team| packed(team).may_have(&pairs)), [true, true, false]);
+}
+
+#[test]
+fn a_label_that_all_namespaces_share_does_not_bring_them_all() {
+    let mut roll = crate::quota::Roll::default();
+    for index in 0..500 {
+        let labels = json!({"env": "live", "team": (index / 20).to_string()});
+        roll.insert(&crate::namespace::Namespace { name: index.to_string(), ..namespace(labels, json!({})) });
+    }
+    let found = |labels| roll.candidates(&selecting("q", json!({"labels": labels}))).len();
+    assert_eq!(found(json!({"matchLabels": {"env": "live", "team": "3"}})), 20);
+    assert_eq!(found(json!({"matchExpressions": [{"key": "team", "operator": "Exists"}]})), 500);
 }
 
 #[test]
