@@ -28,6 +28,9 @@ const RELEASES_PATIENCE: Duration = Duration::from_secs(30);
 /// Changes come in bursts. A pass waits for so long a lull, but for no longer than `GATHER`.
 const LULL: Duration = Duration::from_millis(10);
 const GATHER: Duration = Duration::from_millis(200);
+/// A pass looks at every node. Resting so many times as long keeps the cost of many nodes' joining linear.
+const REST: u32 = 30;
+const LONGEST_REST: Duration = Duration::from_secs(1);
 const IDLE: Duration = Duration::from_secs(3600);
 
 /// Keeps every pool's nodes on its configuration, for ever.
@@ -42,7 +45,9 @@ pub(crate) async fn run(client: &Client, mut applied: Receiver<Option<Applied>>)
             world.configs.list_again();
         }
         world.synced().await;
+        let began = Instant::now();
         let plan = decide(&world, &mut renders, &drains, release.as_deref());
+        let rested = began + (began.elapsed() * REST).min(LONGEST_REST);
         drains.keep(&plan.drains);
         let act = async {
             writer::write(client, &mut world, &mut renders, plan.writes).await.max(events.say(plan.notices).await)
@@ -67,6 +72,7 @@ pub(crate) async fn run(client: &Client, mut applied: Receiver<Option<Applied>>)
             () = sleep(pause.min(IDLE)) => {}
             () = sleep_until(renders.due().unwrap_or_else(|| Instant::now() + IDLE)) => {}
         }
+        while timeout_at(rested, world.changed()).await.is_ok() && Instant::now() < rested {}
         let gather = async { while timeout(LULL, world.changed()).await.is_ok() {} };
         drop(timeout_at(Instant::now() + GATHER, gather).await);
     }

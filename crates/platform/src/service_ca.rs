@@ -3,9 +3,10 @@
 //! It holds only the names and versions of the objects that concern it, and reads one afresh when that has changed.
 
 mod authority;
+mod board;
 mod tending;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::time::Duration;
 
@@ -25,6 +26,7 @@ use kube::{Api, Resource};
 use tokio::time::{Instant, sleep_until};
 
 use self::authority::Signer;
+use self::board::Board;
 use self::tending::Tending;
 
 /// On the Secrets that it makes, so that it need watch no others.
@@ -94,60 +96,9 @@ fn watches(client: &Client) -> [LocalBoxStream<'static, (Subject, Change<String>
     ]
 }
 
-#[derive(Default)]
-struct Board {
-    known: BTreeMap<Subject, BTreeMap<Key, String>>,
-    dirty: BTreeSet<Item>,
-    /// Whether the authority's Secret may have changed, or what the cluster trusts.
-    is_shaken: bool,
-}
-
-impl Board {
-    fn take(&mut self, (subject, change): (Subject, Change<String>)) {
-        let changes = match change {
-            Change::One(key, note) => vec![(key, note)],
-            Change::All(all) => {
-                let gone = self.known.entry(subject).or_default().keys().filter(|key| !all.contains_key(key));
-                let gone = Vec::from_iter(gone.map(|key| (key.clone(), None)));
-                gone.into_iter().chain(all.into_iter().map(|(key, note)| (key, Some(note)))).collect()
-            }
-        };
-        for (key, note) in changes {
-            let known = self.known.entry(subject).or_default();
-            let former =
-                if let Some(note) = &note { known.insert(key.clone(), note.clone()) } else { known.remove(&key) };
-            if former != note {
-                self.stir(subject, key, &note.or(former).unwrap_or_default());
-            }
-        }
-    }
-
-    fn stir(&mut self, subject: Subject, (namespace, name): Key, note: &str) {
-        self.is_shaken |=
-            subject == Subject::Proxy || [authority::NAMESPACE, crate::pulls::NAMESPACE].contains(&&*namespace);
-        self.dirty.extend(match subject {
-            Subject::Proxy => None,
-            Subject::Namespace => Some((Subject::ConfigMap, (name, EVERYWHERE.into()))),
-            Subject::Secret => {
-                note.split(' ').next().filter(|it| !it.is_empty()).map(|it| (Subject::Service, (namespace, it.into())))
-            }
-            _ => Some((subject, (namespace, name))),
-        });
-    }
-
-    fn doubt_all(&mut self) {
-        let all = self.known.iter().filter(|(subject, _)| **subject < Subject::Namespace);
-        self.dirty.extend(all.flat_map(|(subject, objects)| objects.keys().map(|key| (*subject, key.clone()))));
-    }
-
-    fn has(&self, subject: Subject, key: &Key) -> bool {
-        self.known.get(&subject).is_some_and(|objects| objects.contains_key(key))
-    }
-}
-
 pub(crate) async fn run(client: &Client) {
     let (mut changes, objects) = (stream::select_all(watches(client)), Objects::new(client.clone()));
-    let (mut board, mut basis) = (Board { is_shaken: true, ..Board::default() }, None::<(Signer, String)>);
+    let (mut board, mut basis) = (Board::new(), None::<(Signer, String)>);
     let (mut failed, mut retry) = (BTreeSet::new(), RETRY);
     let (mut retry_at, mut resync_at) = (Instant::now(), Instant::now() + RESYNC);
     loop {
@@ -182,10 +133,7 @@ pub(crate) async fn run(client: &Client) {
         if now >= retry_at {
             board.dirty.append(&mut failed);
         }
-        // Until the ConfigMaps have been listed, each would seem to be missing.
-        let is_listed = board.known.contains_key(&Subject::ConfigMap) && board.known.contains_key(&Subject::Namespace);
-        let batch =
-            Vec::from_iter(std::iter::from_fn(|| board.dirty.pop_first()).take(if is_listed { BATCH } else { 0 }));
+        let batch = Vec::from_iter(std::iter::from_fn(|| board.next()).take(BATCH));
         let Some((signer, trusted)) = basis.as_ref().filter(|_| !batch.is_empty()) else {
             if failed.is_empty() {
                 retry.reset();
@@ -201,7 +149,7 @@ pub(crate) async fn run(client: &Client) {
         for (item @ (subject, key), outcome) in batch.iter().zip(outcomes) {
             match outcome {
                 // The echo of its own write is no news.
-                Ok(Some(version)) => drop(board.known.entry(*subject).or_default().insert(key.clone(), version)),
+                Ok(Some(version)) => board.written(item, version),
                 Ok(None) => {}
                 Err(error) => {
                     if failed.is_empty() {

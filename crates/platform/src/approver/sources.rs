@@ -6,7 +6,7 @@ use futures::stream::{LocalBoxStream, select_all};
 use futures::{Stream, StreamExt};
 use garboard_cluster::Client;
 use garboard_cluster::cache::{Change, Key, changes};
-use garboard_cluster::watch::Config;
+use garboard_cluster::watch::{Config, SHORT_PAGE};
 use garboard_machines::certificates::{Csr, Fact, Node, POLICY_CONFIG_MAP, Settings};
 use garboard_machines::local;
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -25,7 +25,8 @@ pub(super) async fn follow(client: &Client, namespace: &str, desk: &Desk, events
         Change::One((_, name), csr) => desk.tell(|docket| docket.set(&name, csr)),
         Change::All(all) => desk.tell(|docket| docket.set_all(by_name(all))),
     });
-    let nodes = changes(Api::all(client.clone()), Config::default(), |node| Some(Node::read(node)));
+    let nodes =
+        changes(Api::all(client.clone()), Config::default().page_size(SHORT_PAGE), |node| Some(Node::read(node)));
     let nodes = nodes.map(|change| match change {
         Change::One((_, name), node) => learn(Fact::Node(name, node)),
         Change::All(all) => learn(Fact::Nodes(by_name(all))),

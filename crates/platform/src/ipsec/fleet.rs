@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use garboard_api::machine_config::{MachineConfig, MachineConfigPool, MachineConfigPoolStatus};
 use garboard_cluster::Client;
 use garboard_cluster::cache::{Cache, Key, Touches, changes};
-use garboard_cluster::watch::Config;
+use garboard_cluster::watch::{Config, SHORT_PAGE};
 use garboard_machines::ipsec::{self, EXTENSION, HOST_PART, Node, Plan, Snapshot};
 use kube::core::ObjectMeta;
 use kube::{Api, ResourceExt};
@@ -45,7 +45,8 @@ impl Fleet {
     }
 
     pub(super) async fn follow(&self, client: &Client) {
-        let nodes = || changes(Api::all(client.clone()), Config::default(), |node| Some(Node::of(node)));
+        let nodes =
+            || changes(Api::all(client.clone()), Config::default().page_size(SHORT_PAGE), |node| Some(Node::of(node)));
         let pools = || changes(Api::all(client.clone()), Config::default(), |pool| Some(slim(pool)));
         let with_extension = |config: MachineConfig| {
             config.resource_version().filter(|_| config.spec.extensions.iter().any(|name| name == EXTENSION))

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use garboard_cluster::watch::{Config, Event, PAGE, follow};
+use garboard_cluster::watch::{Config, Event, SHORT_PAGE, follow};
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
@@ -52,7 +52,7 @@ where
     T: PartialEq,
 {
     pub(super) fn new(api: Api<K>, config: Config, slim: fn(K) -> T) -> Self {
-        Self::fed_by(Box::new(move || follow(api.clone(), config.clone().page_size(PAGE)).boxed()), slim)
+        Self::fed_by(Box::new(move || follow(api.clone(), config.clone().page_size(SHORT_PAGE)).boxed()), slim)
     }
 
     fn fed_by(open: Box<dyn Fn() -> BoxStream<'static, Event<K>>>, slim: fn(K) -> T) -> Self {

@@ -174,7 +174,7 @@ impl Applier {
     pub(super) fn note(&mut self, change: &Change) -> bool {
         match change {
             Change::Listed { group, kind, versions } => {
-                self.doubt(|id, memo| id.group_kind() == (group, kind) && versions.get(id) != memo.version.as_ref())
+                self.doubt(|id, memo| id.group_kind() == (group, kind) && !versions.agree(id, memo.version.as_deref()))
             }
             Change::Object { id, version } => {
                 let mut is_stale = false;

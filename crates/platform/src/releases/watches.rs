@@ -1,6 +1,7 @@
 //! One watch for each kind that the releases hold, on metadata alone.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 
 use futures::StreamExt;
 use garboard_cluster::Client;
@@ -19,7 +20,23 @@ pub(super) enum Change {
     /// An object has this resource version now, or is gone.
     Object { id: ObjectId, version: Option<String> },
     /// A watch has begun, or begun again, and found these objects of the kind, at these resource versions.
-    Listed { group: String, kind: String, versions: HashMap<ObjectId, String> },
+    Listed { group: String, kind: String, versions: Versions },
+}
+
+/// Resource versions by object, both as digests: a list has every object of the kind, and few are a release's.
+#[derive(Default)]
+pub(super) struct Versions(HashMap<u64, u64>);
+
+impl Versions {
+    fn insert(&mut self, id: &ObjectId, version: &str) {
+        self.0.insert(self.0.hasher().hash_one(id), self.0.hasher().hash_one(version));
+    }
+
+    /// Whether the object has that version, or for none whether it is absent.
+    pub(super) fn agree(&self, id: &ObjectId, version: Option<&str>) -> bool {
+        let digests = self.0.hasher();
+        self.0.get(&digests.hash_one(id)).copied() == version.map(|version| digests.hash_one(version))
+    }
 }
 
 /// Something to watch.
@@ -80,7 +97,7 @@ async fn forward(client: Client, Target { resource, namespace }: Target, changes
         ObjectId::new(&resource.group, &resource.kind, namespace, name)
     };
     let mut events = watch::follow(api, watch::Config::default());
-    let mut listed = HashMap::new();
+    let mut listed = Versions::default();
     while let Some(event) = events.next().await {
         let change = match event {
             Event::Apply(object) => Change::Object { id: id(&object), version: object.metadata.resource_version },
@@ -91,11 +108,11 @@ async fn forward(client: Client, Target { resource, namespace }: Target, changes
                 versions: std::mem::take(&mut listed),
             },
             Event::Init => {
-                listed.clear();
+                listed = Versions::default();
                 continue;
             }
             Event::InitApply(object) => {
-                listed.insert(id(&object), object.metadata.resource_version.unwrap_or_default());
+                listed.insert(&id(&object), object.metadata.resource_version.as_deref().unwrap_or_default());
                 continue;
             }
         };
