@@ -4,6 +4,7 @@ mod cluster;
 mod controller;
 pub mod manifests;
 mod registry;
+mod replica;
 mod shared;
 mod team;
 
@@ -17,6 +18,7 @@ pub use cluster::{Background, Cluster};
 pub use controller::Controller;
 pub use garboard_host::process::is_alive;
 pub use registry::Registry;
+pub use replica::Replica;
 use serde_json::Value;
 pub use shared::{Held, Shared};
 pub use team::Team;

@@ -33,18 +33,18 @@ fn whatever_fails_the_guarantees_hold_and_the_cluster_settles() {
         return;
     }
     let _turn = crate::nodes::heavy_turn();
-    let Some(scene) = Scene::new() else { return };
     let (count, seed) = (setting("GARBOARD_SOAK_FAULTS"), setting("GARBOARD_SOAK_SEED").unwrap_or(1));
     let mut dice = fastrand::Rng::with_seed(seed);
     let faults = count.map_or(Fault::SAMPLE.into(), |count| Vec::from_iter((0..count).map(|_| Fault::pick(&mut dice))));
+    let Some(scene) = Scene::new(faults.len()) else { return };
     let (witness, mut load) = (Witness::start(&scene), Load::start(&scene, seed));
     let mut times = BTreeMap::<String, Vec<f32>>::new();
     for (round, fault) in faults.into_iter().enumerate() {
         eprintln!("seed {seed}, fault {round}: {fault:?}");
         let errands = std::thread::scope(|scope| {
-            let errands = scope.spawn(|| load::give_errands(&scene, round));
-            fault.strike(&scene, &mut dice);
-            errands.join().unwrap()
+            let mut errands = None;
+            fault.strike(&scene, &mut dice, || errands = Some(scope.spawn(|| load::give_errands(&scene, round))));
+            errands.unwrap().join().unwrap()
         });
         let struck = Instant::now();
         settling::await_settled(&scene, &errands);

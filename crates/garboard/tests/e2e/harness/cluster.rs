@@ -150,7 +150,11 @@ impl Cluster {
 
     /// Kills one process, and waits until its successor is ready.
     pub fn restart(&self, name: &str) {
-        let old = self.pids()[name];
+        self.replace(name, self.pids()[name]);
+    }
+
+    /// The same, for one whose id is known.
+    pub fn replace(&self, name: &str, old: u32) {
         super::kill(old);
         let is_back = |p: &Value| p["name"] == name && p["pid"] != old && p["ready"] == true;
         eventually(|| self.status(), |status| status["processes"].as_array().unwrap().iter().any(is_back));

@@ -8,6 +8,7 @@ use crate::harness::{Cluster, Team, condition};
 
 pub const FULL: &str = "mode Full is in effect";
 
+pub const EVIDENCE: &str = "network.garboard.internal/ipsec";
 const ROLE: &str = "machineconfiguration.openshift.io/role";
 const API: &str = "machineconfiguration.openshift.io/v1";
 
@@ -29,7 +30,7 @@ pub fn record(operator: &Value) -> &Value {
 }
 
 pub fn evidence(node: &Value) -> Value {
-    let text = node["metadata"]["annotations"]["network.garboard.internal/ipsec"].as_str();
+    let text = node["metadata"]["annotations"][EVIDENCE].as_str();
     text.map(|text| serde_json::from_str(text).unwrap()).unwrap_or_default()
 }
 

@@ -1,37 +1,16 @@
 //! Many creations at once, through two replicas of which one dies.
 
-use std::fs::{self, File};
-use std::process::{Child, Stdio};
+use std::fs;
 
 use garboard_cluster::{Kind, Objects};
 use kube::core::{ApiResource, GroupVersionKind};
 use tokio::task::JoinSet;
 
 use super::*;
-use crate::harness::{kill, until};
+use crate::harness::{Replica, kill, until};
 
 const NAMESPACES: [&str; 4] = ["race-a", "race-b", "race-c", "race-d"];
 const HARD: usize = 50;
-
-/// A second `base`, on the port of the supervised one.
-struct Replica(Child);
-
-impl Replica {
-    fn start(cluster: &Cluster) -> Self {
-        let command_line = fs::read_to_string(format!("/proc/{}/cmdline", cluster.pids()["base"])).unwrap();
-        let address = command_line.split('\0').find(|argument| argument.starts_with("--serve-address=")).unwrap();
-        let mut command =
-            cluster.garboard(&["run", "base", address, "--health-address=127.0.0.1:0", "--holder=second"]);
-        let log = File::create(cluster.scratch.join("second.log")).unwrap();
-        Self(command.env("GARBOARD_LOG", "debug").stdout(Stdio::null()).stderr(log).spawn().unwrap())
-    }
-}
-
-impl Drop for Replica {
-    fn drop(&mut self) {
-        drop((self.0.kill(), self.0.wait()));
-    }
-}
 
 /// Whether each replica has reviewed a pod whose name begins so.
 fn both_served(cluster: &Cluster, prefix: &str) -> bool {

@@ -33,8 +33,9 @@ pub struct Scene {
 }
 
 impl Scene {
-    pub fn new() -> Option<Self> {
-        let cluster = Cluster::place_on_own_disk(1200);
+    pub fn new(faults: usize) -> Option<Self> {
+        // The API server, which compacts etcd, is restarted too often to get round to that.
+        let cluster = Cluster::place_on_own_disk(1200 + 2 * u32::try_from(faults).unwrap());
         let team = Team::new(&cluster)?;
         let unselected = |object| ("50_off", annotated(object, CAPABILITY, "MachineAPI"));
         let objects = [

@@ -2,10 +2,11 @@
 
 use std::error::Error;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::load::TEAMS_PODS;
 use super::scene::{CLOUD_CONTROLLER, GUESTS_SCHEDULER, PLAIN, RELEASED, Scene, TEAM, released_image};
+use crate::harness::manifests::namespace;
 use crate::harness::{Run, eventually};
 use crate::quota::plain_pod;
 
@@ -23,6 +24,29 @@ fn reach(mut look: impl FnMut() -> Awaited) {
 
 fn quota(scene: &Scene) -> Result<Value, Box<dyn Error>> {
     Ok(scene.api.get(&format!("/apis/quota.openshift.io/v1/clusterresourcequotas/{TEAM}"))?["status"].take())
+}
+
+fn await_count(scene: &Scene) {
+    reach(|| {
+        let (status, pods) = (quota(scene)?, scene.api.list(TEAMS_PODS)?.len());
+        expect(
+            status["total"]["used"]["pods"].as_str() == Some(&pods.to_string()),
+            format_args!("{pods} pods, but {status}"),
+        )
+    });
+}
+
+/// With no help from `platform`, a new namespace gets its range and takes a pod, and a pod's deletion is counted.
+pub fn await_base_alone(scene @ Scene { api, .. }: &Scene, name: &str) {
+    api.create("/api/v1/namespaces", &namespace(name)).unwrap();
+    drop(api.create(&format!("/api/v1/namespaces/{name}/serviceaccounts"), &json!({"metadata": {"name": "runner"}})));
+    let (pods, pod) = (format!("/api/v1/namespaces/{name}/pods?dryRun=All"), plain_pod(&format!("{name}/repair")));
+    reach(|| Ok(api.create(&pods, &pod).map(drop)?));
+    if let Some(metadata) = api.list(TEAMS_PODS).unwrap().first().map(|pod| &pod["metadata"]) {
+        let [home, pod] = ["namespace", "name"].map(|key| metadata[key].as_str().unwrap());
+        drop(api.delete(&format!("/api/v1/namespaces/{home}/pods/{pod}")));
+    }
+    await_count(scene);
 }
 
 /// Each controller has done its errand, and the cluster calls itself ready.
@@ -49,13 +73,7 @@ pub fn await_settled(scene @ Scene { api, cluster }: &Scene, namespaces: &[Strin
         expect(pod["automountServiceAccountToken"] == false, "the guest's scheduler has a token")
     });
     reach(|| Ok(api.get(&format!("/apis/project.openshift.io/v1/projects/{PLAIN}")).map(drop)?));
-    reach(|| {
-        let (status, pods) = (quota(scene)?, api.list(TEAMS_PODS)?.len());
-        expect(
-            status["total"]["used"]["pods"].as_str() == Some(&pods.to_string()),
-            format_args!("{pods} pods, but {status}"),
-        )
-    });
+    await_count(scene);
     let crd = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/unselecteds.machine.example.com";
     reach(|| expect(api.get(crd).is_err_and(|error| error.is_not_found()), "a CRD whose capability is off exists"));
     reach(|| {

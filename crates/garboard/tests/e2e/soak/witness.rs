@@ -7,28 +7,28 @@ use futures::StreamExt;
 use futures::stream::select_all;
 use garboard_cluster::cache::{Key, changes};
 use garboard_cluster::watch::Config;
+use garboard_policy::namespace::{MCS, SUPPLEMENTAL_GROUPS, UID_RANGE};
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::api::Api;
 use super::scene::{MOST_PODS, PLANE, Scene, TEAM, UNSELECTED, released_image};
-use crate::ipsec::stage::evidence;
+use crate::ipsec::stage::{EVIDENCE, evidence};
 
-const RANGE: &str = "openshift.io/sa.scc.uid-range";
 const PHASES: [&str; 4] = ["Off", "AcceptBoth", "SendEncrypted", "RefuseClear"];
 
 /// What is kept of an object, and what is wrong with all those of its kind.
 type Rule = (&'static str, Config, fn(Value) -> Option<Value>, fn(&BTreeMap<Key, Value>) -> Option<String>);
 
-fn rules() -> [Rule; 6] {
+fn rules() -> [Rule; 8] {
     let (all, labelled, at) = (Config::default, |it| Config::default().labels(it), |it| Config::default().fields(it));
     let any = |what: &BTreeMap<Key, Value>| what.iter().next().map(|(key, fault)| format!("{key:?}: {fault}"));
     let named = format!("metadata.name={UNSELECTED}");
     let team = format!("team={TEAM}");
     [
         ("ConfigMap", at(&named), |_| Some("its capability is off".into()), any),
-        ("Namespace", all(), |it| it["metadata"]["annotations"].get(RANGE).cloned(), shared_range),
+        ("Namespace", all(), |it| it["metadata"]["annotations"].get(UID_RANGE).cloned(), shared_range),
         (
             "Pod",
             labelled(&team),
@@ -38,6 +38,8 @@ fn rules() -> [Rule; 6] {
         ("Pod", all(), unchecked_pod, any),
         ("Pod", all(), stray_operand, any),
         ("Node", all(), |node| Some(evidence(&node)["phase"].clone()), phases_apart),
+        ("Namespace", all(), |it| it["metadata"]["annotations"].get(SUPPLEMENTAL_GROUPS).cloned(), shared_range),
+        ("Namespace", all(), |it| it["metadata"]["annotations"].get(MCS).cloned(), shared_range),
     ]
 }
 
@@ -102,5 +104,38 @@ impl Witness {
     pub fn assert_content(&self) {
         assert!(!self.thread.is_finished());
         assert_eq!(*self.faults.lock().unwrap(), Vec::<String>::new());
+    }
+}
+
+#[test]
+fn each_rule_notices_its_fault_and_no_other_state() {
+    let ranged =
+        |start: &str| json!({"metadata": {"annotations": {UID_RANGE: start, SUPPLEMENTAL_GROUPS: start, MCS: start}}});
+    let teams = |user: u64| {
+        let metadata = json!({"labels": {"team": TEAM}, "annotations": {"openshift.io/scc": "restricted-v2"}});
+        json!({"metadata": metadata, "spec": {"containers": [{"securityContext": {"runAsUser": user}}]}})
+    };
+    let operand = |image: &str, has_token: bool| {
+        let spec = json!({"containers": [{"image": image}], "automountServiceAccountToken": has_token});
+        json!({"metadata": {"namespace": PLANE}, "spec": spec})
+    };
+    let node = |phase: &str| json!({"metadata": {"annotations": {EVIDENCE: json!({"phase": phase}).to_string()}}});
+    let etcd = released_image("etcd");
+    let cases = [
+        (0, vec![], vec![json!({})]),
+        (2, vec![teams(0); MOST_PODS], vec![teams(0); MOST_PODS + 1]),
+        (3, vec![teams(1_000_000_000)], vec![teams(0)]),
+        (4, vec![operand(&etcd, false)], vec![operand(&etcd, true)]),
+        (4, vec![], vec![operand("example.invalid/etcd:latest", false)]),
+        (5, vec![node("AcceptBoth"), node("SendEncrypted")], vec![node("Off"), node("SendEncrypted")]),
+    ];
+    let ranges = [1, 6, 7].map(|rule| (rule, ["a", "b"].map(ranged).into(), ["a", "b", "a"].map(ranged).into()));
+    for (rule, sound, faulty) in cases.into_iter().chain(ranges) {
+        let (_, _, slim, judge) = &rules()[rule];
+        let verdict = |objects: Vec<Value>| {
+            let kept = objects.into_iter().filter_map(slim).enumerate();
+            judge(&kept.map(|(index, object)| ((String::new(), index.to_string()), object)).collect())
+        };
+        assert!(verdict(sound).is_none() && verdict(faulty).is_some(), "rule {rule}");
     }
 }
