@@ -87,7 +87,8 @@ fn measure(input: &str, folder: &Path, command: &[&str], rounds: usize) -> Resul
         let began = Instant::now();
         let output = timed.output().context("install GNU time")?;
         let seconds = began.elapsed().as_secs_f64();
-        ensure!(matches!(output.status.code(), Some(0 | 1)), "{}", String::from_utf8_lossy(&output.stderr));
+        let has_findings = output.status.code() == Some(1) && matches!(command[1], "check" | "lint");
+        ensure!(output.status.success() || has_findings, "{}", String::from_utf8_lossy(&output.stderr));
         all.push([seconds, fs::read_to_string(folder.join("peak"))?.trim().parse::<f64>()? / 1024.0]);
     }
     let [seconds, peak] = [0, 1].map(|column| median(all.iter().map(|round| round[column])));

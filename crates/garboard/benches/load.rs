@@ -36,20 +36,22 @@ impl Cluster {
         Ok(())
     }
 
-    /// How many writes and lists of Garboard's the audit log has.
-    fn own_requests(&self) -> Result<[usize; 2]> {
+    /// How many writes the audit log has by Garboard, how many of them by `base`, and how many lists.
+    pub fn own_requests(&self) -> Result<[usize; 3]> {
         let log = self.garboard(&["logs", "audit"])?;
-        let is_own =
-            |event: &Value| event["user"]["username"].as_str().is_some_and(|name| name.starts_with("system:garboard:"));
-        let (mut writes, mut lists) = (0, 0);
-        for event in serde_json::Deserializer::from_slice(&log).into_iter().map_while(Result::ok).filter(is_own) {
-            match event["verb"].as_str() {
-                Some("get" | "watch") => {}
-                Some("list") => lists += 1,
-                _ => writes += 1,
+        let [mut writes, mut by_base, mut lists] = [0; 3];
+        for event in serde_json::Deserializer::from_slice(&log).into_iter::<Value>().map_while(Result::ok) {
+            let user = event["user"]["username"].as_str().and_then(|name| name.strip_prefix("system:garboard:"));
+            match (user, event["verb"].as_str()) {
+                (None, _) | (_, Some("get" | "watch")) => {}
+                (_, Some("list")) => lists += 1,
+                (Some(user), _) => {
+                    writes += 1;
+                    by_base += usize::from(garboard_base::CONTROLLERS.contains(&user));
+                }
             }
         }
-        Ok([writes, lists])
+        Ok([writes, by_base, lists])
     }
 
     pub fn pid(&self, name: &str) -> Result<u32> {
@@ -125,8 +127,9 @@ impl Driver {
         if !is_direct {
             // The driver's own counts take in the controller manager's requests.
             let after = cluster.own_requests()?;
-            figures["own_writes"] = (after[0] - before[0]).into();
-            figures["own_lists"] = (after[1] - before[1]).into();
+            for (index, figure) in ["own_writes", "writes_by_base", "own_lists"].into_iter().enumerate() {
+                figures[figure] = (after[index] - before[index]).into();
+            }
         }
         Ok(figures)
     }

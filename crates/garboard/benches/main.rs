@@ -42,15 +42,17 @@ fn main() -> Result<()> {
     #[expect(deprecated, reason = "the same provider as the binary's")]
     drop(rustls::crypto::ring::default_provider().install_default());
     let names = ALL.map(|(name, _)| name);
-    let Some(wanted) = std::env::args().nth(1) else { return names.into_iter().try_for_each(run_apart) };
+    let Some(wanted) = std::env::args().nth(1) else {
+        let failed = Vec::from_iter(names.into_iter().filter(|name| !passes_apart(name)));
+        ensure!(failed.is_empty(), "these benchmarks failed: {}", failed.join(", "));
+        return Ok(());
+    };
     let found = ALL.iter().find(|(name, _)| *name == wanted);
     found.with_context(|| format!("there is no benchmark {wanted:?}; choose one of {}", names.join(", ")))?.1()
 }
 
 /// In a process of its own, since some move to another network namespace.
-fn run_apart(name: &str) -> Result<()> {
+fn passes_apart(name: &str) -> bool {
     println!("\n{name}");
-    let status = Command::new(std::env::current_exe()?).arg(name).status()?;
-    ensure!(status.success(), "the benchmark {name} ended with {status}");
-    Ok(())
+    std::env::current_exe().and_then(|own| Command::new(own).arg(name).status()).is_ok_and(|status| status.success())
 }

@@ -26,7 +26,7 @@ pub async fn run() -> Result<()> {
         if is_direct { cluster.oc(&["delete", "--all", webhooks]) } else { Ok(()) }
     };
     let Some(driver) = Driver::find("base", prepare) else { return Ok(()) };
-    driver.compare(["namespaces", "1000"], &["per_s", "own_writes", "peak_rss_mib", "cpu_s"])?;
+    driver.compare(["namespaces", "1000"], &["per_s", "writes_by_base", "own_writes", "peak_rss_mib", "cpu_s"])?;
     driver.compare(["quota", "200"], &["freed_p50_ms", "freed_p99_ms", "per_s", "peak_rss_mib"])
 }
 

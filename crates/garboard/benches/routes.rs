@@ -105,8 +105,10 @@ async fn measure(dir: &Path) -> Result<()> {
     stream::iter(0..ROUTES).map(create).buffer_unordered(16).try_collect::<()>().await?;
     let is_reported =
         async |number| Ok::<_, kube::Error>(router.routes.get(&format!("many-{number}")).await?.status.is_some());
+    let began = Instant::now();
     for number in [999, ROUTES - 1] {
         while !is_reported(number).await? {
+            ensure!(began.elapsed() < Duration::from_secs(600), "the Route many-{number} has no status");
             sleep(Duration::from_secs(1)).await;
         }
     }

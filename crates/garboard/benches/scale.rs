@@ -55,20 +55,20 @@ async fn measure(size: Size) -> Result<()> {
     // Each also gets a service account, without which it takes no pod.
     await_count(&objects, ("", "v1", "serviceaccounts"), size.namespaces, |it| is_ours(&it["metadata"]["namespace"]))
         .await?;
-    meter.report("namespaces")?;
+    meter.await_quiet()?.report("namespaces")?;
     create(&objects, (QUOTAS.0, "ClusterResourceQuota"), size.quotas, quota).await?;
     await_count(&objects, QUOTAS, size.quotas, |it| it["status"]["total"]["used"]["pods"] == "0").await?;
-    meter.report("quotas")?;
+    meter.await_quiet()?.report("quotas")?;
     cluster.garboard(&["up", "--nodes=0", &format!("--simulated-nodes={}", size.nodes), "--timeout=10m"])?;
     let reports = ("machineconfiguration.openshift.io", "v1", "machineconfignodes");
     await_count(&objects, reports, size.nodes, |it| it["status"]["configVersion"]["current"].is_string()).await?;
-    meter.report("nodes")?;
+    meter.await_quiet()?.report("nodes")?;
     create(&objects, ("", "Pod"), size.pods, |index| pod(index, size)).await?;
     let each = (size.pods / size.quotas).to_string();
     let is_counted =
         |it: &Value| it["status"]["total"]["used"]["pods"] == each && it["status"]["reservations"].is_null();
     await_count(&objects, QUOTAS, size.quotas, is_counted).await?;
-    meter.report("pods")?;
+    meter.await_quiet()?.report("pods")?;
     tokio::time::sleep(SETTLING * 3).await;
     meter.report("at rest")?;
 
@@ -81,8 +81,7 @@ async fn measure(size: Size) -> Result<()> {
     meter.report("killed, to a pod")?;
     await_count(&objects, QUOTAS, 1, |it| it["status"]["total"]["used"]["pods"] != each).await?;
     cluster.garboard(&["up"])?;
-    tokio::time::sleep(SETTLING).await;
-    meter.report("and to rest")
+    meter.await_quiet()?.report("and to rest")
 }
 
 fn is_ours(namespace: &Value) -> bool {
@@ -161,6 +160,20 @@ struct Meter<'a> {
 impl<'a> Meter<'a> {
     fn new(cluster: &'a Cluster) -> Self {
         Self { cluster, began: Instant::now(), earlier: Default::default() }
+    }
+
+    /// Until `base` and `platform` have done what the step gave them to do.
+    fn await_quiet(&mut self) -> Result<&mut Self> {
+        let (pids, began) = ([self.cluster.pid("base")?, self.cluster.pid("platform")?], Instant::now());
+        let spent = || pids.into_iter().map(cpu_seconds).sum::<Result<f64>>();
+        loop {
+            let before = spent()?;
+            std::thread::sleep(Duration::from_secs(3));
+            if spent()? - before < 0.045 {
+                return Ok(self);
+            }
+            ensure!(began.elapsed() < PATIENCE, "base and platform do not come to rest");
+        }
     }
 
     fn report(&mut self, step: &str) -> Result<()> {

@@ -7,8 +7,11 @@ use serde_json::Value;
 
 use crate::bare;
 use crate::common::garboard;
+use crate::load::Cluster;
+use crate::memory::SETTLING;
 
 const ROUNDS: usize = 7;
+const AT_REST: Duration = Duration::from_secs(20);
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run() -> Result<()> {
@@ -27,6 +30,17 @@ pub async fn run() -> Result<()> {
         }
     }
     bare::print_times(["bare etcd and apiserver", "up, creating", "up, resuming"], times);
+    writes_at_rest().await
+}
+
+/// The audit log leaves out leases.
+async fn writes_at_rest() -> Result<()> {
+    let cluster = Cluster::up()?;
+    tokio::time::sleep(SETTLING).await;
+    let [before, ..] = cluster.own_requests()?;
+    tokio::time::sleep(AT_REST).await;
+    let [after, ..] = cluster.own_requests()?;
+    println!("Garboard's writes: {before} until the cluster has settled, and {} in {AT_REST:?} more", after - before);
     Ok(())
 }
 
