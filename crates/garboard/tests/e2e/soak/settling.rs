@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::load::TEAMS_PODS;
 use super::scene::{CLOUD_CONTROLLER, GUESTS_SCHEDULER, PLAIN, RELEASED, Scene, TEAM, released_image};
+use super::witness::counted_pod;
 use crate::harness::manifests::namespace;
 use crate::harness::{Run, eventually};
 use crate::quota::plain_pod;
@@ -28,7 +29,7 @@ fn quota(scene: &Scene) -> Result<Value, Box<dyn Error>> {
 
 fn await_count(scene: &Scene) {
     reach(|| {
-        let (status, pods) = (quota(scene)?, scene.api.list(TEAMS_PODS)?.len());
+        let (status, pods) = (quota(scene)?, scene.api.list(TEAMS_PODS)?.into_iter().filter_map(counted_pod).count());
         expect(
             status["total"]["used"]["pods"].as_str() == Some(&pods.to_string()),
             format_args!("{pods} pods, but {status}"),

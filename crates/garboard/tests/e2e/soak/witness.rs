@@ -29,12 +29,7 @@ fn rules() -> [Rule; 8] {
     [
         ("ConfigMap", at(&named), |_| Some("its capability is off".into()), any),
         ("Namespace", all(), |it| it["metadata"]["annotations"].get(UID_RANGE).cloned(), shared_range),
-        (
-            "Pod",
-            labelled(&team),
-            |_| Some(Value::Null),
-            |pods| (pods.len() > MOST_PODS).then(|| format!("{} pods exceed the quota", pods.len())),
-        ),
+        ("Pod", labelled(&team), counted_pod, |pods| (pods.len() > MOST_PODS).then(|| format!("over quota: {pods:?}"))),
         ("Pod", all(), unchecked_pod, any),
         ("Pod", all(), stray_operand, any),
         ("Node", all(), |node| Some(evidence(&node)["phase"].clone()), phases_apart),
@@ -49,6 +44,12 @@ fn shared_range(namespaces: &BTreeMap<Key, Value>) -> Option<String> {
     all.find_map(|((_, name), range)| {
         Some(format!("{} and {name} share {range}", owners.insert(range.as_str(), name)?))
     })
+}
+
+/// The API server deletes in two writes, and a request may end between them. After the first, which marks the pod as
+/// past its grace, no quota counts it.
+pub fn counted_pod(pod: Value) -> Option<Value> {
+    (pod["metadata"]["deletionGracePeriodSeconds"] != 0).then(|| pod["metadata"]["creationTimestamp"].clone())
 }
 
 fn unchecked_pod(pod: Value) -> Option<Value> {
@@ -120,10 +121,11 @@ fn each_rule_notices_its_fault_and_no_other_state() {
         json!({"metadata": {"namespace": PLANE}, "spec": spec})
     };
     let node = |phase: &str| json!({"metadata": {"annotations": {EVIDENCE: json!({"phase": phase}).to_string()}}});
+    let half_deleted = json!({"metadata": {"deletionGracePeriodSeconds": 0}});
     let etcd = released_image("etcd");
     let cases = [
         (0, vec![], vec![json!({})]),
-        (2, vec![teams(0); MOST_PODS], vec![teams(0); MOST_PODS + 1]),
+        (2, [vec![teams(0); MOST_PODS], vec![half_deleted]].concat(), vec![teams(0); MOST_PODS + 1]),
         (3, vec![teams(1_000_000_000)], vec![teams(0)]),
         (4, vec![operand(&etcd, false)], vec![operand(&etcd, true)]),
         (4, vec![], vec![operand("example.invalid/etcd:latest", false)]),
