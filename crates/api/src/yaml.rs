@@ -10,7 +10,6 @@
 //!                        └─ scan ─ values, one at a time ─ layout ─ spot, edit
 //! ```
 
-mod ahead;
 mod build;
 mod chatter;
 mod decode;

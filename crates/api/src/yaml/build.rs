@@ -11,9 +11,6 @@ use super::{Cause, Document, Error, MAX_ALIAS_BYTES, MAX_DEPTH, Source, error, s
 /// What a value is taken to cost in memory, apart from its text.
 pub(super) const NODE_BYTES: usize = 64;
 
-/// Parsing takes as long as building, so text of this length is parsed on another core.
-const WORTH_A_THREAD: usize = 1 << 20;
-
 /// The parser's ID for a node without an anchor.
 const NO_ANCHOR: usize = 0;
 
@@ -52,18 +49,14 @@ pub(super) fn each_event(
     mut take: impl FnMut(Event, Span, bool) -> Result<(), Cause>,
 ) -> Result<(), Error> {
     let mut last_good_line = 1;
-    super::ahead::try_for_each(
-        text.len() >= WORTH_A_THREAD,
-        || parser(text),
-        |event| {
-            let diagnose = |error| error::diagnose(error, text, last_good_line);
-            let (event, span) = event.map_err(|error| diagnose(Cause::from(error.kind()).at(error.marker().line())))?;
-            let line = span.start.line();
-            take(event, span, line == last_good_line).map_err(|cause| diagnose(cause.at(line)))?;
-            last_good_line = span.end.line();
-            Ok(())
-        },
-    )
+    for event in parser(text) {
+        let diagnose = |error| error::diagnose(error, text, last_good_line);
+        let (event, span) = event.map_err(|error| diagnose(Cause::from(error.kind()).at(error.marker().line())))?;
+        let line = span.start.line();
+        take(event, span, line == last_good_line).map_err(|cause| diagnose(cause.at(line)))?;
+        last_good_line = span.end.line();
+    }
+    Ok(())
 }
 
 fn source(file: &Arc<str>, start: Marker, end: Marker) -> Source {
