@@ -260,7 +260,6 @@ fn only_document(bytes: &[u8]) -> Result<Document, Error> {
     Ok(document)
 }
 
-/// About the least that a value takes when it is written without aliases.
 fn too_large() -> Error {
     let message =
         format!("an install-config may hold at most {} MiB; check that it is the right file", MAX_BYTES >> 20);
