@@ -182,11 +182,8 @@ fn audits_first(stock: &Stock) {
     assert_eq!(["shop", "default"].map(|name| stock.level(name)), [Value::Null, Value::Null]);
 
     let versions = || {
-        stock
-            .oc(&format!(
-                "get deployment,service,configmap,crd,scc,clusterrole {OWN} -o jsonpath={{..resourceVersion}}"
-            ))
-            .ok()
+        let kinds = "deployment,service,configmap,crd,scc,clusterrole";
+        stock.oc(&format!("get {kinds} {OWN} -o jsonpath={{.items[*].metadata.resourceVersion}}")).ok()
     };
     let before = versions();
     stock.install(&[]).ok();
