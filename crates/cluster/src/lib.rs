@@ -2,6 +2,7 @@
 
 pub mod admission;
 mod backoff;
+mod busy;
 pub mod cache;
 mod client;
 mod component;

@@ -11,15 +11,12 @@ use kube::core::{ApiResource, GroupVersionKind};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
-use crate::{ApiError, Backoff};
+use crate::ApiError;
 
 /// A little more than the API server allows itself.
 const TIMEOUT: Duration = Duration::from_secs(70);
-/// A request that gets 429 has had no effect: the server is overloaded, or still filling its cache of a new kind.
-const WHEN_BUSY: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
-const TRIES_WHEN_BUSY: u32 = 10;
 const MERGE: &str = "application/merge-patch+json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const PAGE: usize = 250;
@@ -213,35 +210,15 @@ impl Objects {
         path: &str,
         body: Option<&Value>,
     ) -> Result<T, ApiError> {
-        let (mut retry, mut tries_left) = (WHEN_BUSY, TRIES_WHEN_BUSY);
-        loop {
-            let request = http::Request::builder().method(&method).uri(path).header(header, media_type);
-            let request = request.body(body.map(Value::to_string).unwrap_or_default().into_bytes());
-            let reply = timeout(TIMEOUT, self.client.request(request.map_err(kube::Error::HttpError)?)).await?;
-            tries_left -= 1;
-            match reply {
-                Err(kube::Error::Api(status)) if status.code == 429 && tries_left > 0 => sleep(retry.fail()).await,
-                reply => return Ok(reply?),
-            }
-        }
+        let request = http::Request::builder().method(method).uri(path).header(header, media_type);
+        let request = request.body(body.map(Value::to_string).unwrap_or_default().into_bytes());
+        Ok(timeout(TIMEOUT, self.client.request(request.map_err(kube::Error::HttpError)?)).await??)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[tokio::test]
-    async fn a_busy_server_is_asked_again_and_one_that_fails_is_not() {
-        let codes = Arc::new(Mutex::new([429, 429, 200, 500, 200].into_iter()));
-        let answer = async move || {
-            let code = codes.lock().unwrap().next().unwrap();
-            (http::StatusCode::from_u16(code).unwrap(), json!({ "code": code }).to_string())
-        };
-        let objects = Objects::new(Client::new(axum::Router::new().fallback(answer), "default"));
-        assert_eq!(objects.read::<Value>("/a").await.unwrap().unwrap()["code"], 200);
-        assert_eq!(objects.read::<Value>("/a").await.unwrap_err().code(), Some(500));
-    }
 
     #[test]
     fn a_name_stays_one_path_segment() {

@@ -37,10 +37,7 @@ where
                 None
             }
             Err(error) => {
-                // The first watch of a new kind is turned away while the API server fills its cache.
-                let is_busy =
-                    matches!(error, watcher::Error::WatchStartFailed(kube::Error::Api(status)) if status.code == 429);
-                if !is_busy && !std::mem::replace(&mut warned, true) {
+                if !std::mem::replace(&mut warned, true) {
                     tracing::warn!("the watch of {url} is interrupted: {error}");
                 }
                 Some(retry.fail())
