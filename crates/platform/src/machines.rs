@@ -28,8 +28,8 @@ const RELEASES_PATIENCE: Duration = Duration::from_secs(30);
 /// Changes come in bursts. A pass waits for so long a lull, but for no longer than `GATHER`.
 const LULL: Duration = Duration::from_millis(10);
 const GATHER: Duration = Duration::from_millis(200);
-/// A pass looks at every node. Resting so many times as long keeps the cost of many nodes' joining linear.
-const REST: u32 = 30;
+/// A pass looks at every node. Resting for each keeps the cost of many nodes' joining linear.
+const REST_PER_NODE: Duration = Duration::from_micros(200);
 const LONGEST_REST: Duration = Duration::from_secs(1);
 const IDLE: Duration = Duration::from_secs(3600);
 
@@ -45,9 +45,8 @@ pub(crate) async fn run(client: &Client, mut applied: Receiver<Option<Applied>>)
             world.configs.list_again();
         }
         world.synced().await;
-        let began = Instant::now();
         let plan = decide(&world, &mut renders, &drains, release.as_deref());
-        let rested = began + (began.elapsed() * REST).min(LONGEST_REST);
+        let rested = Instant::now() + REST_PER_NODE.mul_f64(world.nodes.held().len() as f64).min(LONGEST_REST);
         drains.keep(&plan.drains);
         let act = async {
             writer::write(client, &mut world, &mut renders, plan.writes).await.max(events.say(plan.notices).await)
