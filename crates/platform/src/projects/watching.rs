@@ -31,6 +31,8 @@ struct Watch {
     catalog: Arc<Catalog>,
     question: Question,
     namespaces: BoxStream<'static, kube::Result<WatchEvent<Namespace>>>,
+    /// How far `namespaces` has come.
+    reached: String,
     access: Touches,
     /// What the caller knows once it has all that is `pending`.
     shown: Shown,
@@ -38,6 +40,16 @@ struct Watch {
     pending: VecDeque<(&'static str, Packed)>,
     /// Where the caller would resume.
     version: String,
+}
+
+/// Why the watch of namespaces does not tell all.
+#[derive(Clone, Copy, PartialEq)]
+enum Gap {
+    /// The caller may see more, or less.
+    Access,
+    /// The API server ends each watch after some minutes. That needs no new list.
+    Ended,
+    Failed,
 }
 
 pub(super) async fn start(
@@ -56,9 +68,7 @@ pub(super) async fn start(
         Err(failure) if failure.0.code() == 410 => return Ok(ok_as_text(format!("{}\n", error_event(failure)))),
         other => other?,
     };
-    let (access, namespaces) = (catalog.rbac.subscribe(), stream::empty().boxed());
-    let (hidden, pending) = Default::default();
-    let mut watch = Watch { catalog, question, namespaces, access, shown, hidden, pending, version };
+    let mut watch = Watch::new(catalog, question, shown, version);
     let listed_at = watch.catch_up().await?;
     if is_from_scratch && wants_initial_events == Some(false) {
         watch.pending.clear();
@@ -87,6 +97,12 @@ fn error_event(Failure(refusal): Failure) -> Value {
 }
 
 impl Watch {
+    fn new(catalog: Arc<Catalog>, question: Question, shown: Shown, version: String) -> Self {
+        let (access, namespaces) = (catalog.rbac.subscribe(), stream::empty().boxed());
+        let (reached, hidden, pending) = Default::default();
+        Self { catalog, question, namespaces, reached, access, shown, hidden, pending, version }
+    }
+
     async fn next(&mut self) -> Outcome<Event> {
         loop {
             if let Some((type_, project)) = self.pending.pop_front() {
@@ -94,44 +110,58 @@ impl Watch {
                 self.version = project.version().into();
                 return Ok((type_, project));
             }
-            let is_behind = tokio::select! {
-                touched = self.access.next() => self.has_access_changed(&touched),
-                event = self.namespaces.next() => !self.take_in(event).await,
+            let gap = tokio::select! {
+                touched = self.access.next() => self.has_access_changed(&touched).then_some(Gap::Access),
+                event = self.namespaces.next() => self.take_in(event),
             };
-            if is_behind {
-                self.catalog.synced().await;
-                self.catch_up().await?;
+            if let Some(gap) = gap {
+                self.bridge(gap).await?;
             }
         }
+    }
+
+    async fn bridge(&mut self, gap: Gap) -> Outcome<()> {
+        if gap != Gap::Access {
+            sleep(REOPEN_PAUSE).await;
+        }
+        if gap == Gap::Ended && self.watch_on().await.is_ok() {
+            return Ok(());
+        }
+        self.catalog.synced().await;
+        self.catch_up().await.map(drop)
     }
 
     /// Lists, queues the differences, and watches on from there. Returns the version of the list.
     async fn catch_up(&mut self) -> Outcome<String> {
         let listing = self.catalog.list(&self.question, None).await?;
-        let params = WatchParams::default().labels(&self.question.labels).fields(&self.question.fields);
-        self.namespaces = self.catalog.namespaces().watch(&params, &listing.version).await?.boxed();
+        self.reached.clone_from(&listing.version);
+        self.watch_on().await?;
         self.pending.extend(self.shown.catch_up_packed(listing.shown, &listing.version));
         self.hidden = listing.hidden;
         Ok(listing.version)
     }
 
-    /// Returns whether the watch of namespaces goes on.
-    async fn take_in(&mut self, event: Option<kube::Result<WatchEvent<Namespace>>>) -> bool {
+    async fn watch_on(&mut self) -> Outcome<()> {
+        let params = WatchParams::default().labels(&self.question.labels).fields(&self.question.fields);
+        self.namespaces = self.catalog.namespaces().watch(&params, &self.reached).await?.boxed();
+        Ok(())
+    }
+
+    fn take_in(&mut self, event: Option<kube::Result<WatchEvent<Namespace>>>) -> Option<Gap> {
         match event {
             Some(Ok(WatchEvent::Added(namespace) | WatchEvent::Modified(namespace))) => {
                 self.note(namespace.into(), true)
             }
             Some(Ok(WatchEvent::Deleted(namespace))) => self.note(namespace.into(), false),
-            Some(Ok(WatchEvent::Bookmark(_))) => {}
-            Some(Ok(WatchEvent::Error(_)) | Err(_)) | None => {
-                sleep(REOPEN_PAUSE).await;
-                return false;
-            }
+            Some(Ok(WatchEvent::Bookmark(bookmark))) => self.reached = bookmark.metadata.resource_version,
+            Some(Ok(WatchEvent::Error(_)) | Err(_)) => return Some(Gap::Failed),
+            None => return Some(Gap::Ended),
         }
-        true
+        None
     }
 
     fn note(&mut self, project: Project, exists: bool) {
+        self.reached = project.version().into();
         let is_seen = exists && Sight::new(&self.catalog.rbac.read(), &self.question.user).sees(project.name());
         if exists && !is_seen {
             self.hidden.insert(project.name().into());
@@ -164,5 +194,48 @@ impl Drop for Watch {
         if self.pending.is_empty() {
             self.catalog.remember(self.question.clone(), self.version.clone(), std::mem::take(&mut self.shown));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+    use std::sync::Mutex;
+
+    use axum::extract::Query;
+    use garboard_cluster::Client;
+    use garboard_policy::rbac::User;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_watch_that_ends_goes_on_from_where_it_was_without_another_list() {
+        let asked = Arc::new(Mutex::new(Vec::new()));
+        let versions = asked.clone();
+        let answer = async move |Query(query): Query<HashMap<String, String>>| {
+            let from = query.get("resourceVersion").map_or("list", String::as_str);
+            versions.lock().unwrap().push(from.to_owned());
+            let event = |type_: &str, version: &str| {
+                let metadata = json!({"name": format!("at-{version}"), "resourceVersion": version});
+                json!({"type": type_, "object": {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}})
+            };
+            let body = match from {
+                "list" => json!({"metadata": {"resourceVersion": "1"}, "items": []}),
+                "1" => event("ADDED", "2"),
+                "2" => event("BOOKMARK", "7"),
+                _ => event("ADDED", "8"),
+            };
+            format!("{body}\n")
+        };
+        let catalog = Arc::new(Catalog::new(Client::new(axum::Router::new().fallback(answer), "default")));
+        let user = User { name: "root".into(), groups: vec!["system:masters".into()] };
+        let question = Question { user, labels: String::new(), fields: String::new() };
+        let mut watch = Watch::new(catalog, question, Shown::default(), String::new());
+        watch.catch_up().await.unwrap();
+        for name in ["at-2", "at-8"] {
+            let next = tokio::time::timeout(Duration::from_secs(30), watch.next()).await;
+            assert_eq!(next.unwrap().unwrap().1.name(), name);
+        }
+        assert_eq!(*asked.lock().unwrap(), ["list", "1", "2", "7"]);
     }
 }
