@@ -25,23 +25,28 @@ impl Board {
     pub fn next(&mut self) -> Option<Item> {
         // Until the ConfigMaps have been listed, each would seem to be missing.
         self.known.get(&Subject::ConfigMap).and(self.known.get(&Subject::Namespace))?;
-        while let Some((subject, key)) = self.dirty.pop_first() {
-            let (subject, key) = match subject {
-                Subject::Namespace => match (key.1, EVERYWHERE.into()) {
-                    map if self.has(Subject::ConfigMap, &map) => continue,
-                    map => (Subject::ConfigMap, map),
-                },
-                _ => (subject, key),
-            };
-            if subject == Subject::ConfigMap {
-                self.doubted.remove(&key);
+        while let Some(item) = self.dirty.pop_first() {
+            match item {
+                (Subject::Namespace, (_, namespace)) => {
+                    let map = (namespace, EVERYWHERE.into());
+                    if !self.has(Subject::ConfigMap, &map) {
+                        return Some(self.hand_over(map));
+                    }
+                }
+                (Subject::ConfigMap, map) => return Some(self.hand_over(map)),
+                other => return Some(other),
             }
-            if subject == Subject::ConfigMap && key.1 == EVERYWHERE {
-                self.dirty.remove(&(Subject::Namespace, (String::new(), key.0.clone())));
-            }
-            return Some((subject, key));
         }
         Some((Subject::ConfigMap, self.doubted.pop_first()?))
+    }
+
+    /// Whatever else would have led to this ConfigMap is thereby seen to.
+    fn hand_over(&mut self, map: Key) -> Item {
+        self.doubted.remove(&map);
+        if map.1 == EVERYWHERE {
+            self.dirty.remove(&(Subject::Namespace, (String::new(), map.0.clone())));
+        }
+        (Subject::ConfigMap, map)
     }
 
     pub fn written(&mut self, (subject, key): &Item, version: String) {
