@@ -1,5 +1,6 @@
 //! Asks again when the API server is overloaded, or still filling its cache of a new kind.
 //!
+//! This is for commands, which have one go. A controller has its own pauses, and deadlines that these would upset.
 //! kube's own retries also cover 503 and 504, for minutes. That would hide a broken server, and could repeat a write.
 
 use std::time::Duration;
@@ -35,7 +36,7 @@ async fn send(client: Client, request: Request<Body>, mut pauses: Backoff) -> ku
     client.send(Request::from_parts(head, body)).await
 }
 
-/// Such a request has had no effect. A 429 that names no pause is a verdict, as on an eviction.
+/// Such a request has had no effect. A 429 that names no pause is a verdict.
 fn is_busy(reply: &Response<Body>) -> bool {
     reply.status() == StatusCode::TOO_MANY_REQUESTS && reply.headers().contains_key(RETRY_AFTER)
 }

@@ -8,8 +8,6 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use serde_json::json;
 
-use crate::busy;
-
 /// kube sends no keepalives, so nothing else ends the wait for a server whose machine has died. A quiet watch lasts
 /// less than 295 s.
 const LONGEST_SILENCE: Duration = Duration::from_secs(300);
@@ -50,10 +48,10 @@ async fn connect_by(kubeconfig: Kubeconfig, context: Option<String>, origin: &Pa
     config.connect_timeout = Some(Duration::from_secs(5));
     config.read_timeout = Some(LONGEST_SILENCE);
     config.reset_reader_on_write = true;
-    // Callers retry what fails, and report meanwhile what they are waiting for.
+    // Callers retry, and report meanwhile what they are waiting for.
     config.default_retry = false;
     config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("garboard/", env!("CARGO_PKG_VERSION")))));
-    Client::try_from(config).map(busy::patient).map_err(|error| fault(&error))
+    Client::try_from(config).map_err(|error| fault(&error))
 }
 
 /// A folder with one kubeconfig for each controller, so that each acts under its own identity.

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use kube::Client;
 
 use crate::client::connect_to_context;
-use crate::{ConnectError, connect};
+use crate::{ConnectError, busy, connect};
 
 /// A client of the cluster that runs a control plane's pods.
 #[derive(Clone)]
@@ -32,9 +32,9 @@ pub struct Management(pub(crate) Client);
 pub struct Guest(Client);
 
 impl Management {
-    /// From the kubeconfigs that a user has named, and one of their contexts.
+    /// From the kubeconfigs that a user has named, and one of their contexts. It waits for a busy server.
     pub async fn connect_to_context(kubeconfigs: &[PathBuf], context: Option<String>) -> Result<Self, ConnectError> {
-        connect_to_context(kubeconfigs, context).await.map(Self)
+        connect_to_context(kubeconfigs, context).await.map(busy::patient).map(Self)
     }
 
     /// From a kubeconfig of the management cluster.

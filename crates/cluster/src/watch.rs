@@ -37,7 +37,10 @@ where
                 None
             }
             Err(error) => {
-                if !std::mem::replace(&mut warned, true) {
+                // The first watch of a new kind is turned away while the API server fills its cache.
+                let is_busy =
+                    matches!(error, watcher::Error::WatchStartFailed(kube::Error::Api(status)) if status.code == 429);
+                if !is_busy && !std::mem::replace(&mut warned, true) {
                     tracing::warn!("the watch of {url} is interrupted: {error}");
                 }
                 Some(retry.fail())
