@@ -163,8 +163,7 @@ fn ingresses_websockets_and_annotations_take_effect() {
         "-H Connection:upgrade -H Upgrade:websocket -H Sec-WebSocket-Version:13 -H Sec-WebSocket-Key:dGhlIHNhbXBsZSBub25jZQ==",
         format!("http://{}", site.host("socket")),
     );
-    site.await_answer(upgrade, &url, "tunnelled");
-    let seen = site.curl(upgrade, &url);
+    let seen = eventually(|| site.curl(upgrade, &url), |seen| seen.contains("tunnelled"));
     assert!(seen.contains("x-said: '100%' # \"websocket\"") && seen.contains("x-forwarded-proto: http"), "{seen}");
     assert!(site.curl(upgrade, &format!("{url}/slow")).contains("504"));
     site.create("moved", json!({"haproxy.router.openshift.io/rewrite-target": "/api"}), json!({"path": "/old"})).ok();
