@@ -49,7 +49,8 @@ pub struct Place {
 pub struct Object {
     /// `Kind.group`.
     pub kind: Arc<str>,
-    pub namespace: Box<str>,
+    /// Not a `Box`: an empty one points nowhere, and with AVX-512 that makes glibc's `memcmp` very slow.
+    pub namespace: Arc<str>,
     pub name: Box<str>,
     /// Whether it was read from a cluster, as opposed to being meant for one.
     pub is_stored: bool,
@@ -169,7 +170,7 @@ impl Inventory {
         let name = metadata.get("name").filter(|name| !name.is_null()).unwrap_or(&metadata["generateName"]);
         let (namespace, name): (Box<str>, Box<str>) = (name_text(&metadata["namespace"]), name_text(name));
         // Charts often give one to every object, and the API server ignores it.
-        let namespace = if kinds::CLUSTER_SCOPED.contains(&kind) { "".into() } else { namespace };
+        let namespace = if kinds::CLUSTER_SCOPED.contains(&kind) { Arc::from("") } else { Arc::from(namespace) };
         if !trim::trim(kind, (&namespace, &name), is_stored, &mut body) {
             return;
         }

@@ -149,13 +149,10 @@ impl Rbac {
         if user.groups.iter().any(|group| group == "system:masters") {
             return Names::All;
         }
-        let within = |scope: &'_ str| {
-            let scope = scope.to_owned();
-            self.bindings
-                .range((scope.clone(), String::new())..)
-                .take_while(move |((namespace, _), _)| *namespace == scope)
-        };
-        let bindings = within("").chain(within(namespace)).filter(|(_, binding)| binding.includes(user));
+        let cluster_wide = self.bindings.iter().take_while(|((scope, _), _)| scope.is_empty());
+        let onwards = self.bindings.range((namespace.to_owned(), String::new())..);
+        let local = onwards.take_while(|((scope, _), _)| !scope.is_empty() && scope == namespace);
+        let bindings = cluster_wide.chain(local).filter(|(_, binding)| binding.includes(user));
         bindings.filter_map(|(_, binding)| self.roles.get(&binding.role)).fold(Names::Only(BTreeSet::new()), Names::and)
     }
 }

@@ -188,6 +188,9 @@ impl Builder {
 
 /// Whether a no-break space has turned indentation, a list item or a key into plain text, which is still valid YAML.
 fn hides_structure(text: &str) -> bool {
+    if text.is_ascii() {
+        return false;
+    }
     let first_word = text.split(' ').next().unwrap_or_default();
     text.starts_with('\u{a0}') || text.starts_with("-\u{a0}") || first_word.contains(":\u{a0}")
 }

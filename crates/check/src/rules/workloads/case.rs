@@ -1,5 +1,7 @@
 //! One pod template before SCC admission, and what to say if it is refused.
 
+use std::sync::LazyLock;
+
 use garboard_policy::namespace::{Namespace, UID_RANGE};
 use garboard_policy::rbac::{Names, User};
 use garboard_policy::scc::{Constraints, Operation, REQUIRED_SCC, Refusal, Request};
@@ -34,7 +36,7 @@ impl Case<'_> {
         let claims = items(&self.maker.body["spec"]["volumeClaimTemplates"]).iter();
         let claims = claims.map(|claim| json!({"name": text(&claim["metadata"]["name"]), "persistentVolumeClaim": {}}));
         let is_mounted = template["spec"]["automountServiceAccountToken"].as_bool().unwrap_or(self.mounts_token);
-        let added = Vec::from_iter(claims.chain(is_mounted.then(token_volume)));
+        let added = Vec::from_iter(claims.chain(is_mounted.then(|| TOKEN_VOLUME.clone())));
         let volumes =
             pod.get_mut("spec").and_then(Value::as_object_mut).map(|spec| spec.entry("volumes").or_insert(json!([])));
         if let Some(Value::Array(volumes)) = volumes {
@@ -148,7 +150,7 @@ impl Case<'_> {
 }
 
 /// What the ServiceAccount admission plugin adds.
-fn token_volume() -> Value {
+static TOKEN_VOLUME: LazyLock<Value> = LazyLock::new(|| {
     let namespace = json!({"path": "namespace", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.namespace"}});
     let sources = json!([
         {"serviceAccountToken": {"path": "token", "expirationSeconds": 3607}},
@@ -156,4 +158,4 @@ fn token_volume() -> Value {
         {"downwardAPI": {"items": [namespace]}},
     ]);
     json!({"name": "kube-api-access-check", "projected": {"sources": sources}})
-}
+});
